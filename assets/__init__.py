@@ -1,0 +1,1 @@
+"""Data sets, trained networks, architectures, samples and the font."""

@@ -1,0 +1,1 @@
+"""The engine: layers, kernels, traces, losses, optimizers and training."""

@@ -1,0 +1,38 @@
+"""Array types shared by the engine."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Shape = tuple[int, ...]
+Index = tuple[int, ...]
+Pair = tuple[int, int]
+Params = Mapping[str, Array]
+# Told the share of the work that is done, from 0 to 1. It may raise Cancelled.
+Progress = Callable[[float], None]
+
+
+def no_progress(done: float) -> None:
+    """For callers that do not watch."""
+
+
+def frozen(array: Array) -> Array:
+    """Make an array that the caller owns read-only, and contiguous as the kernels expect."""
+    array = np.ascontiguousarray(array)
+    array.flags.writeable = False
+    return array
+
+
+def unravel(flat: int, shape: Shape) -> Index:
+    return tuple(int(axis) for axis in np.unravel_index(flat, shape))
+
+
+def ravel(index: Index, shape: Shape) -> int:
+    return int(np.ravel_multi_index(index, shape))
+
+
+def shape_text(shape: Shape, between: str = " × ") -> str:
+    return between.join(str(side) for side in shape)

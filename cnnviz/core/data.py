@@ -1,0 +1,44 @@
+"""Labelled pictures to train on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cnnviz.core.arrays import Array, Shape
+from cnnviz.core.preparation import Preparation
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    # uint8, (N, C, H, W).
+    pictures: Array
+    # int64, (N,).
+    labels: Array
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, chosen: Array | slice) -> "Split":
+        return Split(self.pictures[chosen], self.labels[chosen])
+
+    def input(self, number: int) -> Array:
+        """One picture as a network trained on this data reads it: float32, from 0 to 1."""
+        return np.asarray(self.pictures[number] / np.float32(255))
+
+
+@dataclass(frozen=True, eq=False)
+class DataSet:
+    name: str
+    classes: tuple[str, ...]
+    # Validation pictures are split off from these when a run starts.
+    train: Split
+    # Only for the final figure.
+    test: Split
+    # Makes a new picture look like these. Its mean and std are 0 and 1.
+    preparation: Preparation
+    # Stray and unreadable files that were left out.
+    skipped: int = 0
+
+    @property
+    def input_shape(self) -> Shape:
+        return tuple(self.train.pictures.shape[1:])

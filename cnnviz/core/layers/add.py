@@ -1,0 +1,73 @@
+"""Add: joins a skip connection back to the main road."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from cnnviz.core.arrays import Array, Index, Params, Shape, shape_text
+from cnnviz.core.kernels import cellwise as kernels
+from cnnviz.core.layers.base import Gradients, Layer, LayerTrace, Random, Shapes, Topic, TopicName
+from cnnviz.core.operations import Copy
+from cnnviz.core.terms import Terms, Working
+
+
+class Add(Layer, frozen=True, kw_only=True, tag="add"):
+    title: ClassVar[str] = "Add"
+    stem: ClassVar[str] = "add"
+    many_inputs: ClassVar[bool] = True
+    keeps_scale: ClassVar[bool] = False
+    topics: ClassVar[Mapping[TopicName, Topic]] = {
+        "output": Topic(
+            "Arithmetic",
+            "cellwise",
+            "output",
+            "The inputs are added cell by cell, so the layers that were skipped need only learn "
+            "a correction.",
+            r"\V{y} = \V{x^{(1)}} + \V{x^{(2)}} + \ldots",
+            kernels.add_into,
+            ("cell",),
+        ),
+        "input": Topic(
+            "Arithmetic",
+            "cellwise",
+            "input",
+            "Every input gets the whole gradient. That is how a skip connection carries it "
+            "back undiminished.",
+            r"\G{\frac{\partial L}{\partial x^{(n)}}} = \G{\frac{\partial L}{\partial y}}",
+            kernels.copy_cells,
+            ("cell",),
+        ),
+    }
+
+    def output_shape(self, shapes: Shapes) -> Shape:
+        self.require(
+            len(set(shapes)) == 1,
+            f"Its inputs differ in shape: {' and '.join(shape_text(shape) for shape in shapes)}.",
+            "Give both roads the same filters, stride and padding, or put a 1 × 1 convolution "
+            "on the skip.",
+        )
+        return shapes[0]
+
+    def operation(self, shapes: Shapes) -> Copy:
+        return Copy(add=True)
+
+    def forward(
+        self, inputs: Sequence[Array], params: Params, random: Random
+    ) -> tuple[Array, None]:
+        total = np.zeros(inputs[0].shape)
+        for values in inputs:
+            kernels.add_into(values.ravel(), total.ravel())
+        return total, None
+
+    def backward(self, record: LayerTrace, grad: Array) -> Gradients:
+        input_grad = np.empty_like(grad)
+        kernels.copy_cells(grad.ravel(), input_grad.ravel())
+        return [input_grad for _ in record.inputs], {}
+
+    def output_terms(self, record: LayerTrace, at: Index) -> Working:
+        slots = range(len(record.inputs))
+        return Working(*(Terms(record.pick_input(*at, slot=slot)) for slot in slots))
+
+    def input_grad_terms(self, record: LayerTrace, slot: int, at: Index) -> Working:
+        return Working(Terms(record.pick_grad(*at)))

@@ -1,0 +1,143 @@
+"""How wrong an output is, and the gradient that backward starts from."""
+
+from collections.abc import Mapping
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from cnnviz.core.arrays import Array, Index, ravel
+from cnnviz.core.kernels import losses as kernels
+from cnnviz.core.layers.base import Topic
+from cnnviz.core.terms import TARGET, Factor, Tensor, Terms, Working, constant, pick
+from cnnviz.core.trace import Trace
+
+LossName = Literal["cross_entropy", "squared_error"]
+
+
+def _targets(trace: Trace, *index: Array | int) -> Factor:
+    return pick("target", TARGET, trace.array(TARGET), *index)
+
+
+def _outputs(trace: Trace, *index: Array | int) -> Factor:
+    return pick("output", Tensor(trace.last.name), trace.output, *index)
+
+
+def _minus_target(trace: Trace, at: Index) -> Terms:
+    target = _targets(trace, *at)
+    return Terms(constant("minus", -1, target), target)
+
+
+class CrossEntropy:
+    title = "Cross-entropy"
+    topics: ClassVar[Mapping[str, Topic]] = {
+        "value": Topic(
+            "Loss",
+            "loss",
+            "output",
+            "Only the right answer's probability counts. The loss is near 0 when that is near 1, "
+            "and grows without limit as it falls.",
+            r"L = -\sum_u t_u \ln \V{p_u}",
+            kernels.cross_entropy,
+            ("unit",),
+        ),
+        "gradient": Topic(
+            "Its gradient",
+            "loss",
+            "output",
+            "Softmax and cross-entropy go backward in one step: probability − target. "
+            "A positive gradient means that raising this score would raise the loss.",
+            r"\G{\frac{\partial L}{\partial x_u}} = \V{p_u} - t_u",
+            kernels.cross_entropy_backward,
+            ("unit",),
+        ),
+    }
+
+    def value(self, trace: Trace, target: Array) -> float:
+        return kernels.cross_entropy(trace.log_probabilities, target.ravel())
+
+    def score_grad(self, trace: Trace) -> Array:
+        grad = np.empty_like(trace.output)
+        kernels.cross_entropy_backward(
+            trace.log_probabilities, trace.array(TARGET).ravel(), grad.ravel()
+        )
+        return grad
+
+    def output_grad(self, trace: Trace) -> Array:
+        if trace.last.layer.gives is None:
+            return self.score_grad(trace)
+        return (trace.array(TARGET) * self._slopes(trace)).astype(trace.output.dtype)
+
+    def terms(self, trace: Trace) -> Working:
+        cells = np.indices(trace.output.shape)
+        surprise = -trace.log_probabilities.reshape(trace.output.shape)
+        return Working(
+            Terms(_targets(trace, *cells), _outputs(trace, *cells).worked_into("−ln p", surprise))
+        )
+
+    def score_grad_terms(self, trace: Trace, at: Index) -> Working:
+        exact = np.exp(trace.log_probabilities[[ravel(at, trace.output.shape)]])
+        probability = _outputs(trace, *at).worked_into("probability", exact)
+        return Working(Terms(probability), _minus_target(trace, at))
+
+    def output_grad_terms(self, trace: Trace, at: Index) -> Working:
+        if trace.last.layer.gives is None:
+            return self.score_grad_terms(trace, at)
+        slope = _outputs(trace, *at).worked_into("slope", self._slopes(trace)[[at[0]]])
+        return Working(Terms(_targets(trace, *at), slope))
+
+    def _slopes(self, trace: Trace) -> Array:
+        """Of −ln p against the softmax's output. It is recorded, but backward does not use it."""
+        if trace.last.layer.gives == "log probabilities":
+            return np.full(trace.output.shape, -1.0)
+        largest = np.log(float(np.finfo(np.float32).max)) - 1e-3
+        slopes: Array = -np.exp(np.minimum(-trace.log_probabilities, largest))
+        return slopes
+
+
+class SquaredError:
+    title = "Squared error"
+    topics: ClassVar[Mapping[str, Topic]] = {
+        "value": Topic(
+            "Loss",
+            "loss",
+            "output",
+            "Each output's miss is squared and halved, and these are added: a sum, not a mean.",
+            r"L = \sum_u \frac{1}{2} (t_u - \V{y_u})^2",
+            kernels.squared_error,
+            ("unit",),
+        ),
+        "gradient": Topic(
+            "Its gradient",
+            "loss",
+            "output",
+            "The gradient is output − target: positive where the output is too high.",
+            r"\G{\frac{\partial L}{\partial y_u}} = \V{y_u} - t_u",
+            kernels.squared_error_backward,
+            ("unit",),
+        ),
+    }
+
+    def value(self, trace: Trace, target: Array) -> float:
+        return kernels.squared_error(trace.output.ravel(), target.ravel())
+
+    def output_grad(self, trace: Trace) -> Array:
+        grad = np.empty_like(trace.output)
+        kernels.squared_error_backward(
+            trace.output.ravel(), trace.array(TARGET).ravel(), grad.ravel()
+        )
+        return grad
+
+    def terms(self, trace: Trace) -> Working:
+        outputs = _outputs(trace, *np.indices(trace.output.shape))
+        miss = outputs.worked_into("target − output", trace.array(TARGET) - outputs.values)
+        return Working(Terms(constant("half", 0.5, miss), miss, miss))
+
+    def output_grad_terms(self, trace: Trace, at: Index) -> Working:
+        return Working(Terms(_outputs(trace, *at)), _minus_target(trace, at))
+
+
+CROSS_ENTROPY = CrossEntropy()
+LOSSES: dict[LossName, CrossEntropy | SquaredError] = {
+    "cross_entropy": CROSS_ENTROPY,
+    "squared_error": SquaredError(),
+}

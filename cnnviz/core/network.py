@@ -1,0 +1,124 @@
+"""An architecture with its weights. A network never changes: an edit gives a new one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cnnviz.core import passes
+from cnnviz.core.architecture import Architecture
+from cnnviz.core.arrays import Array, Params, Shape, frozen, shape_text
+from cnnviz.core.layers import Layer
+from cnnviz.core.losses import LossName
+from cnnviz.core.preparation import Preparation
+from cnnviz.core.trace import Trace
+from cnnviz.errors import UserError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Network:
+    architecture: Architecture
+    # By layer, then by name: params["conv1"]["weight"]. Read-only float32.
+    params: Mapping[str, Params]
+    name: str = "network"
+    # Empty where the names are not known.
+    classes: tuple[str, ...] = ()
+    # None where it is not known how the network's input was scaled.
+    preparation: Preparation | None = field(default_factory=Preparation)
+    loss: LossName = "cross_entropy"
+    description: str = ""
+    # How it was trained, as plain JSON values. Empty for random weights.
+    training: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        checked = {
+            node.name: MappingProxyType(
+                {
+                    key: self._checked(node.name, key, shape)
+                    for key, shape in node.param_shapes.items()
+                }
+            )
+            for node in self.architecture
+        }
+        object.__setattr__(self, "params", MappingProxyType(checked))
+        if self.classes and len(self.classes) != self.architecture.class_count:
+            raise UserError(
+                f"There are {len(self.classes)} class names for "
+                f"{self.architecture.class_count or 'no'} classes."
+            )
+
+    def __repr__(self) -> str:
+        return f"<Network {self.name!r}: {self.architecture.parameters:,} weights>"
+
+    @classmethod
+    def untrained(cls, architecture: Architecture, seed: int = 0, **details: Any) -> "Network":
+        random = np.random.default_rng(seed)
+        params = {
+            node.name: {
+                key: frozen(values.astype(np.float32))
+                for key, values in node.layer.initial_params(node.input_shapes, random).items()
+            }
+            for node in architecture
+        }
+        return cls(architecture, params, **details)
+
+    @property
+    def input_shape(self) -> Shape:
+        return self.architecture.input_shape
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return self.architecture.layers
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """The names, or the classes' numbers where they have none. Empty if it is no classifier."""
+        return self.classes or tuple(map(str, range(self.architecture.class_count or 0)))
+
+    def with_params(self, changes: Mapping[str, Params]) -> "Network":
+        for name in changes:
+            self.architecture[name]
+        merged = {name: {**old, **changes.get(name, {})} for name, old in self.params.items()}
+        return replace(self, params=merged)
+
+    def with_random_weights(self, seed: int = 0) -> "Network":
+        return replace(self, params=self.untrained(self.architecture, seed).params, training={})
+
+    def trace(
+        self,
+        x: ArrayLike,
+        label: int | None = None,
+        *,
+        target: ArrayLike | None = None,
+        loss: LossName | None = None,
+        gradient: tuple[str, ArrayLike] | None = None,
+        dropout_seed: int | None = None,
+    ) -> Trace:
+        """Record a pass on one (C, H, W) input.
+
+        It also goes backward if given a label, a target for the output, or a layer's name with
+        the gradient to start from there. Dropout is off unless it is given a seed.
+        """
+        if sum(start is not None for start in (label, target, gradient)) > 1:
+            raise UserError("Give only one of label, target and gradient.")
+        trace = passes.forward(self, passes.checked(x, self.input_shape, "input"), dropout_seed)
+        if gradient is not None:
+            return passes.backward_from(trace, *gradient)
+        if label is None and target is None:
+            return trace
+        return passes.backward(passes.with_loss(trace, loss or self.loss, label, target))
+
+    def _checked(self, layer: str, key: str, shape: Shape) -> Array:
+        values = self.params.get(layer, {}).get(key)
+        if values is None:
+            raise UserError(f"{layer} has no {key}.")
+        if values.shape != shape:
+            raise UserError(
+                f"{layer}'s {key} is {shape_text(values.shape)}, but should be {shape_text(shape)}."
+            )
+        if values.dtype == np.float32 and not values.flags.writeable and values.flags.aligned:
+            return frozen(values)
+        return frozen(values.astype(np.float32))

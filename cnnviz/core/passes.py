@@ -1,0 +1,129 @@
+"""Running the layers forward and backward. Each step takes a trace and gives a fuller one."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cnnviz.core.arrays import Array, Params, Shape, frozen, shape_text
+from cnnviz.core.layers import LayerTrace
+from cnnviz.core.layers.base import Gradients
+from cnnviz.core.losses import CROSS_ENTROPY, LOSSES, LossName
+from cnnviz.core.terms import INPUT
+from cnnviz.core.trace import Trace
+from cnnviz.errors import UserError
+
+if TYPE_CHECKING:
+    from cnnviz.core.network import Network
+
+
+def checked(values: ArrayLike, shape: Shape, what: str) -> Array:
+    """A read-only float32 copy of an array that came from outside."""
+    array = np.array(values, np.float32, order="C")
+    if array.shape != shape:
+        given = shape_text(array.shape) or "one number"
+        raise UserError(f"The {what} is {given}, but should be {shape_text(shape)}.")
+    if not np.isfinite(array).all():
+        raise UserError(f"The {what} holds numbers that are not finite.")
+    return frozen(array)
+
+
+@np.errstate(over="ignore", invalid="ignore")  # Trace.overflowed reports it.
+def forward(
+    network: "Network",
+    x: Array,
+    dropout_seed: int | None = None,
+    params: Mapping[str, Params] | None = None,
+    stop_at: str | None = None,
+) -> Trace:
+    """Runs in x's precision. For float64, give float64 params in place of the network's."""
+    random = None if dropout_seed is None else np.random.default_rng(dropout_seed)
+    params = params or network.params
+    outputs = {INPUT: x}
+    records = {}
+    for node in network.architecture:
+        inputs = tuple(outputs[source] for source in node.sources)
+        output, choices = node.layer.forward(inputs, params[node.name], random)
+        outputs[node.name] = frozen(output.astype(x.dtype, copy=False))
+        records[node.name] = LayerTrace(
+            node.layer,
+            node.sources,
+            inputs,
+            params[node.name],
+            outputs[node.name],
+            None if choices is None else frozen(choices),
+        )
+        if node.name == stop_at:
+            break
+    return Trace(network, x, MappingProxyType(records), dropout_seed)
+
+
+def with_loss(trace: Trace, name: LossName, label: int | None, target: ArrayLike | None) -> Trace:
+    if name not in LOSSES:
+        raise UserError(f"There is no loss {name!r}. Use {' or '.join(LOSSES)}.")
+    if label is not None:
+        count = trace.output.size
+        if not isinstance(label, int | np.integer) or not 0 <= label < count:
+            raise UserError(f"The label is {label!r}, but should be from 0 to {count - 1}.")
+        label, target = int(label), (np.arange(count) == label).reshape(trace.output.shape)
+    assert target is not None
+    wanted = frozen(checked(target, trace.output.shape, "target").astype(trace.input.dtype))
+    if name == "cross_entropy" and (wanted.min() < 0 or abs(wanted.sum() - 1) > 1e-5):
+        raise UserError(
+            "Cross-entropy needs a target of probabilities that add up to 1. "
+            'For any other target, use loss="squared_error".'
+        )
+    loss = LOSSES[name].value(trace, wanted)
+    return replace(trace, label=label, target=wanted, loss_name=name, loss=loss)
+
+
+def backward(trace: Trace) -> Trace:
+    """Go backward from the trace's loss."""
+    assert trace.loss_name is not None
+    return _backward(trace, trace.last.name, frozen(LOSSES[trace.loss_name].output_grad(trace)))
+
+
+def backward_from(trace: Trace, layer: str, gradient: ArrayLike) -> Trace:
+    """Go backward from any gradient at any layer's output. Later layers get none."""
+    given = checked(gradient, trace.network.architecture[layer].shape, "gradient")
+    plain = replace(trace, label=None, target=None, loss_name=None, loss=None)
+    return _backward(plain, layer, frozen(given.astype(trace.input.dtype)))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _backward(trace: Trace, start: str, gradient: Array) -> Trace:
+    def recorded(values: Array) -> Array:
+        return frozen(values.astype(trace.input.dtype, copy=False))
+
+    names = list(trace.layers)
+    records = {
+        record.name: replace(record, output_grad=None, input_grads=(), param_grads={})
+        for record in trace
+    }
+    arriving = {start: gradient}
+    for name in reversed(names[: names.index(start) + 1]):
+        record = records[name]
+        # A branch that leads nowhere has no effect.
+        grad = recorded(arriving[name] if name in arriving else np.zeros_like(record.output))
+        if name == start and trace.joins_softmax_and_loss:
+            gradients: Gradients = [CROSS_ENTROPY.score_grad(trace)], {}
+        else:
+            gradients = record.layer.backward(record, grad)
+        input_grads = tuple(recorded(values) for values in gradients[0])
+        records[name] = replace(
+            record,
+            output_grad=grad,
+            input_grads=input_grads,
+            param_grads=MappingProxyType({k: recorded(v) for k, v in gradients[1].items()}),
+        )
+        for source, share in zip(record.sources, input_grads, strict=True):
+            arriving[source] = arriving[source] + share if source in arriving else share
+    return replace(
+        trace,
+        layers=MappingProxyType(records),
+        start=(start, gradient),
+        input_grad=recorded(arriving[INPUT]),
+    )

@@ -1,0 +1,132 @@
+"""The record of one pass. Everything that the learner sees is read from it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cnnviz.core.arrays import Array, frozen
+from cnnviz.core.kernels.softmax import log_softmax_forward
+from cnnviz.core.layers import LayerTrace
+from cnnviz.core.terms import INPUT, Cell, Tensor
+from cnnviz.errors import UserError
+
+if TYPE_CHECKING:
+    from cnnviz.core.losses import LossName
+    from cnnviz.core.network import Network
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trace:
+    network: "Network"
+    input: Array
+    layers: Mapping[str, LayerTrace]
+    dropout_seed: int | None = None
+    label: int | None = None
+    target: Array | None = None
+    loss_name: "LossName | None" = None
+    loss: float | None = None
+    # The layer at which backward began, and the gradient that it was given there.
+    start: tuple[str, Array] | None = None
+    input_grad: Array | None = None
+
+    def __repr__(self) -> str:
+        loss = "" if self.loss is None else f", loss {self.loss:.4g}"
+        return f"<Trace of {self.network.name!r}: {len(self.layers)} layers{loss}>"
+
+    def __getitem__(self, name: str) -> LayerTrace:
+        return self.layers[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.layers
+
+    def __iter__(self) -> Iterator[LayerTrace]:
+        return iter(self.layers.values())
+
+    @property
+    def last(self) -> LayerTrace:
+        return self.layers[self.network.layers[-1].name]
+
+    @property
+    def output(self) -> Array:
+        return self.last.output
+
+    @property
+    def scores(self) -> Tensor:
+        """What the softmax reads, or the last output where there is no softmax."""
+        return Tensor(self.last.sources[0] if self.last.layer.gives else self.last.name)
+
+    @cached_property
+    def log_probabilities(self) -> Array:
+        """In float64 and from the scores, so that neither end of the range is rounded away."""
+        scores = self.array(self.scores).ravel()
+        logarithms = np.empty(scores.shape)
+        log_softmax_forward(scores, logarithms)
+        return frozen(logarithms)
+
+    @cached_property
+    def probabilities(self) -> Array:
+        if self.last.layer.gives == "probabilities":
+            return self.output
+        return frozen(np.exp(self.log_probabilities).astype(self.output.dtype))
+
+    @property
+    def prediction(self) -> int:
+        return int(self.log_probabilities.argmax())
+
+    @property
+    def joins_softmax_and_loss(self) -> bool:
+        """Whether the last layer goes backward together with the loss: probability − target."""
+        return self.loss_name == "cross_entropy" and self.last.layer.gives is not None
+
+    @cached_property
+    def overflowed(self) -> str | None:
+        """The first layer with numbers too large for float32. What follows it means nothing."""
+        for record in self:
+            if not np.isfinite(record.output).all():
+                return record.name
+        for record in reversed(list(self)):
+            grads = (*record.input_grads, *record.param_grads.values())
+            if not all(np.isfinite(grad).all() for grad in grads):
+                return record.name
+        return None
+
+    def find(self, tensor: Tensor) -> Array | None:
+        """The array with this name, if the pass got that far."""
+        if tensor.role == "loss":
+            return None if self.loss is None else np.array(self.loss)
+        if tensor.role == "target":
+            return self.target
+        if tensor.layer == INPUT:
+            return {"output": self.input, "output_grad": self.input_grad}.get(tensor.role)
+        record = self.layers.get(tensor.layer)
+        if record is None:
+            return None
+        match tensor.role:
+            case "output":
+                return record.output
+            case "output_grad":
+                return record.output_grad
+            case "param":
+                return record.params.get(tensor.key)
+            case "param_grad":
+                return record.param_grads.get(tensor.key)
+            case _:
+                return {str(n): grad for n, grad in enumerate(record.input_grads)}.get(tensor.key)
+
+    def array(self, tensor: Tensor) -> Array:
+        array = self.find(tensor)
+        if array is None:
+            raise UserError(f"This pass has no {tensor}.")
+        return array
+
+    def has(self, cell: Cell) -> bool:
+        array = self.find(cell.tensor)
+        if array is None or array.ndim != len(cell.at):
+            return False
+        return all(0 <= axis < side for axis, side in zip(cell.at, array.shape, strict=True))
+
+    def value(self, cell: Cell) -> float:
+        return float(self.array(cell.tensor)[cell.at])

@@ -1,0 +1,35 @@
+"""Writing files so that a crash, a full disk or Cancel never harms what is there."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from cnnviz.errors import UserError
+
+
+def refuse_existing(path: Path) -> None:
+    if path.exists():
+        raise UserError(f"{path}: it already exists. Use --force to replace it.")
+
+
+@contextmanager
+def saving(path: Path) -> Iterator[Path]:
+    """Gives a temporary path to write to, which takes the real one's place if all goes well."""
+    temporary = path.parent / f".cnnviz-{secrets.token_hex(6)}{path.suffix}"
+    try:
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        temporary.replace(path)
+    except OSError as error:
+        raise UserError(f"{path}: cannot write it: {error.strerror or error}.") from error
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def save_bytes(path: Path, content: bytes) -> None:
+    with saving(path) as temporary:
+        temporary.write_bytes(content)

@@ -1,0 +1,1 @@
+"""The window, its four views, actions and workers."""

@@ -1,0 +1,10 @@
+"""Past these, input is refused at once."""
+
+PICTURE_PIXELS = 150_000_000
+WEIGHTS = 200_000_000
+LAYERS = 1_000
+RECORDED_BYTES = 2 * 1024**3
+DATA_SET_BYTES = 2 * 1024**3
+TEXT_FILE_BYTES = 1024**2
+# The side of an input, and any window size, stride, dilation or padding.
+SIDE = 100_000

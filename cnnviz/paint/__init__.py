@@ -1,0 +1,1 @@
+"""Scenes, theme, colour scales and formulas, drawn with a QPainter. No widgets."""

@@ -1,0 +1,1 @@
+"""A pass as a timeline of frames."""
