@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING
 from cnnviz.errors import UserError
 
 if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from cnnviz.core.arrays import Array
     from cnnviz.core.network import Network
 
 __version__ = "0.1.0"
-__all__ = ["UserError", "__version__", "load"]
+__all__ = ["UserError", "__version__", "load", "prepare"]
 
 
 def load(source: str | PathLike[str]) -> "Network":
@@ -20,3 +23,12 @@ def load(source: str | PathLike[str]) -> "Network":
     from cnnviz.files.networks import load_network
 
     return load_network(source)
+
+
+def prepare(picture: "str | PathLike[str] | Image", network: "Network") -> "Array":
+    """A picture file or a PIL image as this network wants it: float32, (C, H, W)."""
+    from cnnviz.files.pictures import open_picture
+    from cnnviz.files.prepare import prepare_picture
+
+    image = open_picture(picture) if isinstance(picture, str | PathLike) else picture
+    return prepare_picture(image, network).x.copy()

@@ -1,6 +1,13 @@
 """How a network wants its pictures."""
 
+from typing import Literal
+
 import msgspec
+
+from cnnviz.errors import UserError
+
+Resize = Literal["crop", "pad", "stretch"]
+Resample = Literal["nearest", "bilinear", "bicubic", "lanczos"]
 
 
 class Preparation(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -8,8 +15,53 @@ class Preparation(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
 
     # Find the ink, make it 1 on a ground of 0, crop and centre it. For digits and symbols.
     tidy: bool = False
+    # Without tidying, still turn a picture with a light ground into its negative. For clothes.
+    dark_ground: bool = False
     # Use 1 − brightness; after tidying, that is dark ink on a light ground.
     invert: bool = False
-    # One number, or one for each channel.
+    # What happens to a picture of another aspect: its ends are cut off, it gets margins, or
+    # it is squashed.
+    resize: Resize = "crop"
+    # The share of the picture's short side that cropping keeps: 224 / 256 for most of ImageNet.
+    crop_fraction: float = 1.0
+    resample: Resample = "bilinear"
+    # Channels in the order blue, green, red, as Caffe and OpenCV have them.
+    bgr: bool = False
+    # One number, or one for each channel in the network's order. Pixels of 0 … 255 are std 1/255.
     mean: tuple[float, ...] = (0.0,)
     std: tuple[float, ...] = (1.0,)
+
+    def __post_init__(self) -> None:
+        if not (self.mean and all(abs(mean) <= 1e6 for mean in self.mean)):
+            raise UserError("The mean must be between −1,000,000 and 1,000,000.")
+        if not (self.std and all(1e-6 <= std <= 1e6 for std in self.std)):
+            raise UserError("The std must be between 0.000001 and 1,000,000.")
+        if not 0.1 <= self.crop_fraction <= 1:
+            raise UserError("The crop fraction must be between 0.1 and 1.")
+
+    def with_scaling(self, name: str) -> "Preparation":
+        usual = SCALINGS[name]
+        return msgspec.structs.replace(self, mean=usual.mean, std=usual.std, bgr=usual.bgr)
+
+    @property
+    def scaling(self) -> str | None:
+        """Its name in SCALINGS, if it is one of the usual ones."""
+        return next((name for name in SCALINGS if self.with_scaling(name) == self), None)
+
+
+# The usual ways to scale pixels.
+SCALINGS = {
+    "0..1": Preparation(),
+    "0..255": Preparation(std=(1 / 255,)),
+    "-1..1": Preparation(mean=(0.5,), std=(0.5,)),
+    "mnist": Preparation(mean=(0.1307,), std=(0.3081,)),
+    "cifar": Preparation(mean=(0.4914, 0.4822, 0.4465), std=(0.2470, 0.2435, 0.2616)),
+    "imagenet": Preparation(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225)),
+    "caffe": Preparation(
+        mean=(103.939 / 255, 116.779 / 255, 123.68 / 255), std=(1 / 255,), bgr=True
+    ),
+}
+
+# What the networks for digits and for clothes want, before scaling.
+HANDWRITING = Preparation(tidy=True, resize="pad")
+CLOTHES = Preparation(dark_ground=True, resize="pad")
