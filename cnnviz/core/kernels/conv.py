@@ -35,6 +35,8 @@ def conv_weight_grad(
         for row in range(rows):
             for column in range(columns):
                 gradient = output_grad[filter, row, column]
+                if gradient == 0:
+                    continue
                 for channel in range(channels):
                     for down in range(height):
                         for across in range(width):
@@ -67,6 +69,8 @@ def conv_input_grad(
         for row in range(rows):
             for column in range(columns):
                 gradient = output_grad[filter, row, column]
+                if gradient == 0:
+                    continue
                 for channel in range(channels):
                     for down in range(height):
                         for across in range(width):

@@ -1,0 +1,116 @@
+"""Changes that a learner makes by hand to weights and to the input."""
+
+import math
+from collections.abc import Iterable
+
+import msgspec
+import numpy as np
+
+from cnnviz.core.architecture import Architecture
+from cnnviz.core.arrays import Array, frozen
+from cnnviz.core.network import Network
+from cnnviz.core.terms import INPUT, Cell
+from cnnviz.errors import UserError
+
+CLASSIC_FILTERS: dict[str, Array] = {
+    "Horizontal edges": np.array([[-1, -1, -1], [0, 0, 0], [1, 1, 1]]),
+    "Vertical edges": np.array([[-1, 0, 1], [-1, 0, 1], [-1, 0, 1]]),
+    "All edges": np.array([[-1, -1, -1], [-1, 8, -1], [-1, -1, -1]]),
+    "Sobel, horizontal edges": np.array([[-1, -2, -1], [0, 0, 0], [1, 2, 1]]),
+    "Sobel, vertical edges": np.array([[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]]),
+    "Blur": np.full((3, 3), 1 / 9),
+    "Sharpen": np.array([[0, -1, 0], [-1, 5, -1], [0, -1, 0]]),
+    "Identity": np.array([[0, 0, 0], [0, 1, 0], [0, 0, 0]]),
+}
+
+
+def with_cell(array: Array, at: tuple[int, ...], value: float | Array) -> Array:
+    if not (np.abs(value) <= np.finfo(np.float32).max).all():
+        raise UserError(f"{value} is too large, or not a number.")
+    changed = array.copy()
+    changed[at] = value
+    return frozen(changed)
+
+
+def with_weight(network: Network, cell: Cell, value: float | Array) -> Network:
+    layer, _, key = cell.tensor
+    if key == "running_var" and np.min(value) < 0:
+        raise UserError("A variance cannot be negative.")
+    changed = with_cell(network.params[layer][key], cell.at, value)
+    return network.with_params({layer: {key: changed}})
+
+
+def with_classic_filter(network: Network, layer: str, filter: int, name: str) -> Network:
+    """The filter, centred in a larger one, applied to the average of the channels. Bias 0."""
+    params = network.params[layer]
+    _, channels, height, width = params["weight"].shape
+    if min(height, width) < 3:
+        raise UserError(f"Classic filters need 3 × 3 weights; {layer} has {height} × {width}.")
+    grid = np.zeros((height, width))
+    top, left = (height - 3) // 2, (width - 3) // 2
+    grid[top : top + 3, left : left + 3] = CLASSIC_FILTERS[name] / channels
+    new: dict[str, Array | float] = {"weight": grid, "bias": 0.0}
+    changes = {key: with_cell(values, (filter,), new[key]) for key, values in params.items()}
+    return network.with_params({layer: changes})
+
+
+def channel_owner(architecture: Architecture, layer: str) -> str | None:
+    """The nearest layer, at or before this one, whose weights make its channels."""
+    while layer != INPUT:
+        node = architecture[layer]
+        if node.learned:
+            return layer
+        if not node.layer.keeps_scale or node.shape[0] != node.input_shapes[0][0]:
+            return None
+        layer = node.sources[0]
+    return None
+
+
+def with_channels_off(network: Network, channels: Iterable[tuple[str, int]]) -> Network:
+    """A channel is switched off by making the weights and bias behind it 0."""
+    for layer, channel in channels:
+        params = network.params[layer]
+        zeroed = {
+            key: with_cell(params[key], (channel,), 0.0)
+            for key in network.architecture[layer].learned
+        }
+        network = network.with_params({layer: zeroed})
+    return network
+
+
+class Distortion(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Applied to the prepared input, as tidying would otherwise undo it."""
+
+    right: float = 0.0
+    down: float = 0.0
+    # Degrees, clockwise.
+    turn: float = 0.0
+    scale: float = 1.0
+    # The noise's standard deviation, as a share of the range from black to white.
+    noise: float = 0.0
+
+
+def distorted(x: Array, distortion: Distortion, ground: Array, low: Array, high: Array) -> Array:
+    """Ground, low and high hold, for each channel, what fills the gaps and the valid range."""
+    if distortion == Distortion():
+        return x
+    _, height, width = x.shape
+    # For each new pixel, find where it was before, and blend the four pixels around there.
+    rows = np.arange(height)[:, None] - (height - 1) / 2 - distortion.down
+    columns = np.arange(width) - (width - 1) / 2 - distortion.right
+    angle = math.radians(distortion.turn)
+    cos, sin = math.cos(angle) / distortion.scale, math.sin(angle) / distortion.scale
+    old_rows = np.clip(rows * cos - columns * sin + (height + 1) / 2, 0, height + 1)
+    old_columns = np.clip(rows * sin + columns * cos + (width + 1) / 2, 0, width + 1)
+    top, left = old_rows.astype(int), old_columns.astype(int)
+    lower, further = old_rows - top, old_columns - left
+    framed = np.pad(x - ground, ((0, 0), (1, 2), (1, 2)))
+    moved = ground + sum(
+        framed[:, top + down, left + across] * row_share * column_share
+        for down, row_share in enumerate((1 - lower, lower))
+        for across, column_share in enumerate((1 - further, further))
+    )
+    if distortion.noise:
+        noise = np.random.default_rng(0).standard_normal(x.shape) * distortion.noise * (high - low)
+        moved = np.clip(moved + noise, np.minimum(low, moved), np.maximum(high, moved))
+    return frozen(moved.astype(np.float32))

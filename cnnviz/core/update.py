@@ -1,0 +1,111 @@
+"""One step of an optimizer on one picture: a pure function of a trace and the optimizer's memory."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cnnviz.core import passes
+from cnnviz.core.arrays import Array, frozen
+from cnnviz.core.kernels import updates as kernels
+from cnnviz.core.network import Network
+from cnnviz.core.optimizers import BETAS, EPSILON, MOMENTUM, Optimizer, OptimizerName
+from cnnviz.core.trace import Trace
+
+# Rates that read well: … 0.01, 0.02, 0.05, 0.1 …
+RATES = tuple(float(f"{digit}e{power}") for power in range(-9, 10) for digit in (1, 2, 5))
+
+
+@dataclass(frozen=True, eq=False)
+class Memory:
+    """What an optimizer carries from step to step: a velocity, or a mean and a mean square."""
+
+    optimizer: OptimizerName = "sgd"
+    steps: int = 0
+    arrays: Mapping[tuple[str, str], tuple[Array, ...]] = field(default_factory=dict)
+
+    def of(self, layer: str, key: str, like: Array) -> tuple[Array, ...]:
+        count = {"sgd": 0, "momentum": 1, "adam": 2}[self.optimizer]
+        return self.arrays.get((layer, key)) or tuple(np.zeros_like(like) for _ in range(count))
+
+
+@dataclass(frozen=True, eq=False)
+class Update:
+    rate: float
+    before: Trace
+    # The same picture through the new weights, as far as the loss.
+    after: Trace
+    old_memory: Memory
+    memory: Memory
+
+    @property
+    def network(self) -> Network:
+        return self.after.network
+
+    @property
+    def lowers_loss(self) -> bool:
+        assert self.before.loss is not None and self.after.loss is not None
+        return self.after.loss < self.before.loss
+
+
+def update(trace: Trace, optimizer: Optimizer, memory: Memory | None = None) -> Update:
+    """With no rate given, picks one at which this picture's loss falls."""
+    if memory is None or memory.optimizer != optimizer.name:
+        memory = Memory(optimizer.name)
+    if optimizer.rate is not None:
+        return _step(trace, optimizer.rate, memory)
+    rates = _rates_to_try(trace, memory)
+    for rate in rates:
+        if (tried := _step(trace, rate, memory)).lowers_loss:
+            return tried
+    return _step(trace, rates[0], memory)
+
+
+def _rates_to_try(trace: Trace, memory: Memory) -> list[float]:
+    # How fast the loss falls as the rate rises from 0: the gradient along the step's direction.
+    slope = 0.0
+    for record in trace:
+        for key, grad in record.param_grads.items():
+            direction, _ = _moved(np.zeros_like(grad), grad, 1.0, memory, record.name, key)
+            slope -= float(np.vdot(direction.astype(np.float64), grad))
+    if not trace.loss or not 0 < slope < math.inf:
+        return [0.01]
+    # Along the tangent, half of this rate would use up the whole loss. The real curve flattens,
+    # so the step is plain to see and leaves something for the next.
+    ideal = max(2 * trace.loss / slope, RATES[0])
+    smaller = [rate for rate in reversed(RATES) if rate <= min(ideal, 1)]
+    if ideal <= 1:
+        return smaller[:12]
+    # A very sure network's gradients are too small to move a float32 weight at ordinary rates.
+    return smaller[:4] + [rate for rate in RATES[::3] if 1 < rate <= ideal] + smaller[4:8]
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _step(trace: Trace, rate: float, memory: Memory) -> Update:
+    assert trace.loss_name is not None
+    params: dict[str, dict[str, Array]] = {record.name: {} for record in trace}
+    arrays = {}
+    for record in trace:
+        for key, grad in record.param_grads.items():
+            params[record.name][key], arrays[record.name, key] = _moved(
+                record.params[key], grad, rate, memory, record.name, key
+            )
+    forward = passes.forward(trace.network.with_params(params), trace.input, trace.dropout_seed)
+    after = passes.with_loss(forward, trace.loss_name, trace.label, trace.target)
+    return Update(rate, trace, after, memory, Memory(memory.optimizer, memory.steps + 1, arrays))
+
+
+def _moved(
+    old: Array, grad: Array, rate: float, memory: Memory, layer: str, key: str
+) -> tuple[Array, tuple[Array, ...]]:
+    weight = old.copy()
+    kept = tuple(array.copy() for array in memory.of(layer, key, old))
+    row, gradient, rows = weight.ravel(), grad.ravel(), [array.ravel() for array in kept]
+    if memory.optimizer == "sgd":
+        kernels.sgd_step(row, gradient, float(rate))
+    elif memory.optimizer == "momentum":
+        kernels.momentum_step(row, gradient, float(rate), MOMENTUM, *rows)
+    else:
+        kernels.adam_step(row, gradient, float(rate), BETAS, EPSILON, memory.steps + 1, *rows)
+    return frozen(weight), tuple(frozen(array) for array in kept)
