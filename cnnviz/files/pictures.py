@@ -1,25 +1,155 @@
 """Opening pictures as people save them."""
 
+import struct
+import warnings
 from os import PathLike
 from pathlib import Path
+from typing import IO
 
-from PIL import Image, ImageOps
+import numpy as np
+from PIL import ExifTags, Image
 
+from cnnviz import limits
+from cnnviz.core.arrays import Array
+from cnnviz.errors import UserError
 from cnnviz.files.reading import reading
 
 PICTURE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".avif", ".heic", ".heif"),
     *(".gif", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".pbm"),
 )
+# Only these of Pillow's readers: some of the others start outside programs.
+FORMATS = ("PNG", "JPEG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF")
+# What the decoders raise on a damaged file.
+FAULTS = (
+    *(OSError, ValueError, SyntaxError, EOFError, RuntimeError),
+    *(LookupError, TypeError, ArithmeticError, struct.error),
+)
+# What sets a picture upright, for each EXIF orientation.
+TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+# Files that people take for pictures, by how they begin.
+IMPOSTORS = {
+    b"%PDF": "a PDF document",
+    b"<svg": "an SVG drawing",
+    b"<?xml": "an SVG drawing or other XML",
+    b"<!DOCTYPE": "a web page",
+    b"<!doctype": "a web page",
+    b"<html": "a web page",
+    b"PK\x03\x04": "a zip file",
+}
+SIGNATURES = (b"\x89PNG", b"\xff\xd8", b"GIF8", b"II*\0", b"MM\0*", b"RIFF")
+DAMAGED = "the picture is damaged or cut short."
+TOO_LARGE = f"it is larger than the limit of {limits.PICTURE_PIXELS // 10**6} megapixels."
+
+# Pillow warns of pictures that are within our limit, and of metadata that it then does without.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
 
 
 def open_picture(path: str | PathLike[str]) -> Image.Image:
-    """Upright, with 8 bits a channel, in mode L, LA, RGB or RGBA."""
-    with reading(Path(path)), Image.open(path) as image:
+    """Upright, with 8 bits a channel, in mode L, LA, RGB or RGBA. Of several frames, the first."""
+    with reading(Path(path)), Path(path).open("rb") as file:
+        return read_picture(file)
+
+
+def read_picture(file: IO[bytes], enough: int | None = None) -> Image.Image:
+    """The same from an open file. A JPEG may be decoded smaller, down to `enough` pixels a side."""
+    start = file.read(16)
+    if not start:
+        raise UserError("the file is empty.")
+    try:
+        image = Image.open(file, formats=_formats(start))
+        if enough:
+            image.draft(None, (enough, enough))
         return plain_picture(image)
+    except UserError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise UserError(TOO_LARGE) from error
+    except Image.UnidentifiedImageError as error:
+        raise UserError(_what_it_is(start)) from error
+    except MemoryError as error:
+        raise UserError("there is not enough memory to open it.") from error
+    except FAULTS as error:
+        raise UserError(DAMAGED) from error
 
 
 def plain_picture(image: Image.Image) -> Image.Image:
-    """The same for a picture that is already open."""
-    image = ImageOps.exif_transpose(image)
-    return image.convert("RGBA" if image.has_transparency_data else "RGB")
+    """Any PIL image as `open_picture` would give it. The one that is passed is not changed."""
+    if image.width * image.height > limits.PICTURE_PIXELS:
+        raise UserError(TOO_LARGE)
+    if not image.width * image.height:
+        raise UserError("the picture has no pixels.")
+    image.load()
+    turn = _turn(image)
+    image = _eight_bits(image)
+    if turn is not None:
+        image = image.transpose(turn)
+        # Without its metadata, nothing turns it a second time.
+        image.info = {}
+    return image
+
+
+def picture_of(levels: Array) -> Image.Image:
+    """(C, H, W), as bytes or from 0 to 1. Three channels are RGB; otherwise the first is grey."""
+    if levels.dtype != np.uint8:
+        levels = np.rint(np.clip(levels, 0, 1) * 255).astype(np.uint8)
+    return Image.fromarray(levels.transpose(1, 2, 0) if len(levels) == 3 else levels[0].copy())
+
+
+def _formats(start: bytes) -> tuple[str, ...]:
+    if start[4:8] != b"ftyp":
+        return FORMATS
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    return ("AVIF", "HEIF")
+
+
+def _what_it_is(start: bytes) -> str:
+    if start.startswith(SIGNATURES) or start[4:12] in (b"ftypheic", b"ftypavif", b"ftypmif1"):
+        return DAMAGED
+    for beginning, kind in IMPOSTORS.items():
+        if start.lstrip().startswith(beginning):
+            return f"it is {kind}, not a picture that cnnviz reads. Save it as PNG or JPEG."
+    return "it is not a PNG, JPEG, WebP, AVIF, HEIC, GIF, BMP or TIFF picture."
+
+
+def _turn(image: Image.Image) -> Image.Transpose | None:
+    try:
+        return TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except FAULTS:
+        # Broken metadata does not spoil the pixels.
+        return None
+
+
+def _eight_bits(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        return _deep_grey(image)
+    mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
+    if image.has_transparency_data:
+        mode += "A"
+    return image if image.mode == mode else image.convert(mode)
+
+
+def _deep_grey(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips at 255. Here the file's range is scaled to 0 … 255."""
+    values = np.asarray(image)
+    levels = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)
+    levels -= min(levels.min(), 0)
+    # Scanners and arrays put 8, 10 or 12 bits in a 16-bit file, and floats usually end at 1.
+    ranges = (1, 255, 1023, 4095, 65535)[0 if image.mode == "F" else 1 :]
+    top = float(levels.max())
+    levels *= 255 / next((white for white in ranges if top <= white * 1.02), top)
+    grey = Image.fromarray(np.rint(levels.clip(0, 255, out=levels), out=levels).astype(np.uint8))
+    if "transparency" in image.info:
+        grey.putalpha(Image.fromarray(values != image.info["transparency"]))
+    return grey

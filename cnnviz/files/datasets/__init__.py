@@ -6,10 +6,13 @@ from os import PathLike
 from cnnviz.core.arrays import Progress, Shape, no_progress
 from cnnviz.core.data import DataSet
 from cnnviz.errors import UserError
-from cnnviz.files.datasets.bundled import mnist
+from cnnviz.files.datasets.bundled import fashion, mnist
+from cnnviz.files.datasets.shapes import shapes
 
 BUILT_IN: dict[str, Callable[[Progress], DataSet]] = {
     "mnist": mnist,
+    "fashion": fashion,
+    "shapes": shapes,
 }
 
 

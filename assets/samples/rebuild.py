@@ -1,0 +1,17 @@
+"""Lists the MNIST test digits that `digits` finds hardest: python assets/samples/rebuild.py"""
+
+import textwrap
+from pathlib import Path
+
+import numpy as np
+
+import cnnviz
+from cnnviz.files.datasets.bundled import bundled_split
+
+network = cnnviz.load("digits")
+test = bundled_split("mnist", "t10k")
+right = [network.trace(test.input(n)).log_probabilities[test.labels[n]] for n in range(len(test))]
+numbers = textwrap.fill(", ".join(map(str, np.argsort(right)[:120])), 100)
+Path(__file__).with_name("hard.toml").write_text(
+    f"# MNIST test digits, the hardest first.\nnumbers = [\n{numbers}\n]\n", encoding="utf-8"
+)

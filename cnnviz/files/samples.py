@@ -1,0 +1,144 @@
+"""Pictures and drawings to try a network on. Their ids never change: lessons and files use them."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from cnnviz.core.arrays import Array, frozen
+from cnnviz.core.data import Split
+from cnnviz.core.network import Network
+from cnnviz.errors import UserError
+from cnnviz.files.datasets.bundled import DIGITS, GARMENTS, bundled_split
+from cnnviz.files.datasets.shapes import SHAPES, draw_shapes
+from cnnviz.files.pictures import open_picture, picture_of
+from cnnviz.files.places import asset
+from cnnviz.files.prepare import UNADJUSTED, Adjustments, Prepared, prepare_drawing, prepare_picture
+from cnnviz.files.strokes import Strokes
+
+PHOTOS = {"cat": "Cat", "coffee": "Coffee", "astronaut": "Astronaut"}
+# The start of an id, with the title of its group and its classes.
+SETS = {
+    "mnist-test": ("MNIST test digits", DIGITS),
+    "fashion-test": ("Clothes", GARMENTS),
+    "shapes": ("Generated shapes", SHAPES),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    id: str
+    title: str
+    group: str
+    # It has a picture or strokes, never both.
+    image: Image.Image | None = None
+    strokes: Strokes | None = None
+    # The right answer as a number among its own set's classes, and as a name.
+    label: int | None = None
+    class_name: str | None = None
+
+    def label_for(self, network: Network) -> int | None:
+        """The right answer among this network's classes, if it has such a class."""
+        names = [name.casefold() for name in network.class_names]
+        wanted = (self.class_name or "").casefold()
+        return names.index(wanted) if wanted and wanted in names else None
+
+    def prepared(self, network: Network, adjustments: Adjustments = UNADJUSTED) -> Prepared:
+        if self.image is not None:
+            return prepare_picture(self.image, network, adjustments)
+        return prepare_drawing(self.strokes or (), network, adjustments)
+
+
+def sample(id: str) -> Sample:
+    if id in PHOTOS:
+        return Sample(id, PHOTOS[id], "Photos", _photo(id).copy(), class_name=id)
+    if found := re.fullmatch(r"(.+)-([0-9]{1,5})", id):
+        start, number = found[1], int(found[2])
+        if start == "drawn" and number < len(DIGITS):
+            strokes = tuple(map(_curve, _table("drawn")[DIGITS[number]]))
+            return Sample(id, f"Drawn {number}", "Drawn digits", None, strokes, number, str(number))
+        if start in SETS and number < len(_pictures(start)):
+            group, classes = SETS[start]
+            label = int(_pictures(start).labels[number])
+            image = picture_of(_pictures(start).pictures[number])
+            title = f"{classes[label]} (picture {number})"
+            return Sample(id, title, group, image, None, label, classes[label])
+    raise UserError(
+        f"There is no sample {id!r}. There are drawn-0 to drawn-9, "
+        f"{', '.join(f'{start}-N' for start in SETS)}, {', '.join(PHOTOS)}."
+    )
+
+
+def samples_for(network: Network) -> list[Sample]:
+    """Those that suit the network's classes; for other classes, photos or digits by its input."""
+    drawn = [f"drawn-{digit}" for digit in DIGITS]
+    if network.classes == GARMENTS:
+        ids = _one_of_each("fashion-test")
+    elif network.classes == SHAPES:
+        ids = _one_of_each("shapes")
+    elif _reads_digits(network):
+        ids = drawn + _one_of_each("mnist-test")
+    elif network.input_shape[0] == 3:
+        ids = [*PHOTOS, *_one_of_each("shapes")]
+    else:
+        ids = [*drawn, *_one_of_each("fashion-test"), *PHOTOS]
+    return [sample(id) for id in ids]
+
+
+def misread_samples(network: Network, most: int = 10) -> list[Sample]:
+    """MNIST test digits that this network gets wrong, found by running it on some hard ones."""
+    misread: list[Sample] = []
+    if not _reads_digits(network) or network.preparation is None:
+        return misread
+    for number in _table("hard")["numbers"]:
+        if len(misread) >= most:
+            break
+        hard = sample(f"mnist-test-{number}")
+        answer = network.trace(hard.prepared(network).x).prediction
+        if answer != hard.label:
+            title = f"{hard.label} read as {answer} (picture {number})"
+            misread.append(
+                Sample(hard.id, title, "Misread", hard.image, None, hard.label, hard.class_name)
+            )
+    return misread
+
+
+def _reads_digits(network: Network) -> bool:
+    """Ten classes with no names count as digits if the input is grey."""
+    return network.class_names == DIGITS and bool(network.classes or network.input_shape[0] == 1)
+
+
+def _one_of_each(start: str) -> list[str]:
+    _, firsts = np.unique(_pictures(start).labels, return_index=True)
+    return [f"{start}-{number}" for number in firsts]
+
+
+@cache
+def _pictures(start: str) -> Split:
+    if start == "shapes":
+        # Not the data set's seed, so that no network was trained on these.
+        return draw_shapes(4 * len(SHAPES), seed=1)
+    return bundled_split(start.removesuffix("-test"), "t10k")
+
+
+@cache
+def _photo(name: str) -> Image.Image:
+    return open_picture(asset("samples", f"{name}.jpg"))
+
+
+@cache
+def _table(name: str) -> dict[str, Any]:
+    return tomllib.loads(asset("samples", f"{name}.toml").read_text(encoding="utf-8"))
+
+
+def _curve(controls: list[list[int]]) -> Array:
+    """Points along a chain of cubic Bézier curves, in the pad's unit square."""
+    points = np.array(controls) / 100
+    t = np.linspace(0, 1, 21)[1:, None]
+    blend = np.hstack([(1 - t) ** 3, 3 * (1 - t) ** 2 * t, 3 * (1 - t) * t**2, t**3])
+    pieces = [blend @ points[first : first + 4] for first in range(0, len(points) - 1, 3)]
+    return frozen(np.concatenate([points[:1], *pieces]))
