@@ -1,5 +1,6 @@
 """From a picture or a drawing to a network's input, with each stage kept to be shown."""
 
+import math
 from dataclasses import dataclass
 
 import msgspec
@@ -8,9 +9,17 @@ from PIL import Image
 
 from cnnviz.core.arrays import Array, frozen
 from cnnviz.core.network import Network
-from cnnviz.core.preparation import Preparation
+from cnnviz.core.preparation import SCALINGS, Preparation
 from cnnviz.errors import UserError
+from cnnviz.files.fitting import Fitted, fit_picture, flattened
+from cnnviz.files.pictures import picture_of, plain_picture
 from cnnviz.files.strokes import Strokes, draw_strokes
+from cnnviz.files.tidying.paper import border_of
+
+# Stages are for showing, so they are no larger than this.
+STAGE_SIDE = 800
+# A larger picture is shrunk before it is rotated by an odd angle.
+ROTATED_SIDE = 2000
 
 
 class Adjustments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -25,13 +34,20 @@ class Adjustments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     # None leaves it to the network.
     tidy: bool | None = None
 
+    def __post_init__(self) -> None:
+        left, top, right, bottom = self.crop or (0, 0, 1, 1)
+        if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
+            raise UserError("A crop is left, top, right, bottom: a box within 0 to 1.")
+        if not math.isfinite(self.rotate):
+            raise UserError("A rotation is a number of degrees.")
+
 
 UNADJUSTED = Adjustments()
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    # float32, (C, H, W).
+    # Read-only float32, (C, H, W).
     x: Array
     # There is nothing to classify.
     blank: bool
@@ -43,43 +59,133 @@ class Prepared:
 def prepare_picture(
     image: Image.Image, network: Network, adjustments: Adjustments = UNADJUSTED
 ) -> Prepared:
-    channels, height, width = network.input_shape
-    small = image.convert("L").resize((width, height))
-    levels = np.asarray(small, np.float32) / 255
-    if np.median(levels) > 0.5:
-        levels = 1 - levels
-    x = _scaled(levels[None], network)
-    return Prepared(x, False, (("Original", image), ("Input", small)), f"{width} × {height} pixels")
+    preparation = _preparation(network, adjustments)
+    image = plain_picture(image)
+    # The ground is chosen from the whole picture, so that cropping does not change it.
+    image = flattened(image, contrasting=preparation.tidy or preparation.dark_ground)
+    stages = [("Original", _preview(image))]
+    if adjustments.rotate % 360:
+        image = _rotated(image, adjustments.rotate)
+        stages.append(("Rotated", _preview(image)))
+    if adjustments.crop:
+        image = _cropped(image, adjustments.crop)
+        stages.append(("Cropped", _preview(image)))
+    fitted = fit_picture(image, network.input_shape, preparation, adjustments.invert)
+    stages += [(title, picture_of(levels[None])) for title, levels in fitted.stages]
+    return _finished(fitted, network, preparation, stages)
 
 
 def prepare_drawing(
     strokes: Strokes, network: Network, adjustments: Adjustments = UNADJUSTED
 ) -> Prepared:
+    preparation = _preparation(network, adjustments)
     _, height, width = network.input_shape
-    tidy = _preparation(network).tidy if adjustments.tidy is None else adjustments.tidy
-    ink = draw_strokes(strokes, (height, width), tidy)
-    x = _scaled(np.zeros((1, height, width)) if ink is None else ink[None], network)
-    summary = f"{width} × {height} pixels" + (", cropped and centred" if tidy else "")
-    return Prepared(x, ink is None, (), summary)
+    ink = draw_strokes(_moved(strokes, adjustments), (height, width), preparation.tidy)
+    levels = np.zeros((height, width), np.float32) if ink is None else ink
+    # A network for photos is shown the pad as it looks: dark ink on white.
+    as_photo = network.input_shape[0] == 3 and not (preparation.tidy or preparation.dark_ground)
+    if as_photo != adjustments.invert:
+        levels = 1 - levels
+    notes = ("cropped and centred",) if preparation.tidy else ()
+    return _finished(Fitted(levels[None], ink is None, notes), network, preparation, [])
+
+
+def scaled(levels: Array, preparation: Preparation) -> Array:
+    """From brightness, (C, H, W) or (N, C, H, W) in RGB, to the numbers that a network reads."""
+    if preparation.invert:
+        levels = 1 - levels
+    if preparation.bgr:
+        levels = levels[..., ::-1, :, :]
+    mean, std = _mean_and_std(preparation, levels.shape[-3])
+    return np.asarray((levels - mean) / std, np.float32)
 
 
 def brightness(x: Array, network: Network) -> Array:
-    """Undo the scaling, to show an input: (C, H, W), from 0 to 1."""
+    """Undo the mean, the std and the channel order, to show an input: (C, H, W) from 0 to 1."""
     preparation = network.preparation or Preparation()
-    levels = x * np.reshape(preparation.std, (-1, 1, 1)) + np.reshape(preparation.mean, (-1, 1, 1))
-    return np.asarray(levels.clip(0, 1), np.float32)
+    mean, std = _mean_and_std(preparation, len(x))
+    levels = np.asarray(np.clip(x * std + mean, 0, 1), np.float32)
+    return levels[::-1] if preparation.bgr else levels
 
 
-def _preparation(network: Network) -> Preparation:
+def require_preparation(network: Network) -> Preparation:
     if network.preparation is None:
-        raise UserError(f"{network.name} does not say how its input was scaled. Use --scaling.")
+        raise UserError(
+            f"{network.name}: its file does not say how pictures were scaled for it. Set that in "
+            f"the window, or give --scaling ({', '.join(SCALINGS)}) or --mean and --std."
+        )
+    _mean_and_std(network.preparation, network.input_shape[0])
     return network.preparation
 
 
-def _scaled(levels: Array, network: Network) -> Array:
-    preparation = _preparation(network)
-    levels = 1 - levels if preparation.invert else levels
-    x = (levels - np.reshape(preparation.mean, (-1, 1, 1))) / np.reshape(
-        preparation.std, (-1, 1, 1)
+def _preparation(network: Network, adjustments: Adjustments) -> Preparation:
+    own = require_preparation(network)
+    if adjustments.tidy in (None, own.tidy):
+        return own
+    # Untidied handwriting still has to be the right way round.
+    return msgspec.structs.replace(own, tidy=adjustments.tidy, dark_ground=True)
+
+
+def _mean_and_std(preparation: Preparation, channels: int) -> tuple[Array, Array]:
+    for numbers in (preparation.mean, preparation.std):
+        if len(numbers) not in (1, channels):
+            raise UserError(
+                f"The scaling is for {len(numbers)} channels, but the network reads {channels}."
+            )
+    return np.reshape(preparation.mean, (-1, 1, 1)), np.reshape(preparation.std, (-1, 1, 1))
+
+
+def _finished(
+    fitted: Fitted,
+    network: Network,
+    preparation: Preparation,
+    stages: list[tuple[str, Image.Image]],
+) -> Prepared:
+    channels, height, width = network.input_shape
+    x = frozen(scaled(np.broadcast_to(fitted.levels, network.input_shape), preparation))
+    notes = [f"{width} × {height} pixels", *fitted.notes]
+    if channels not in (1, 3):
+        notes.append(f"the same grey in {channels} channels")
+    shown = ("Input", picture_of(brightness(x, network)))
+    return Prepared(x, fitted.blank, (*stages, shown), ", ".join(notes))
+
+
+def _preview(image: Image.Image, side: int = STAGE_SIDE) -> Image.Image:
+    return image.reduce(-(-max(image.size) // side))
+
+
+def _rotated(image: Image.Image, degrees: float) -> Image.Image:
+    if degrees % 90 == 0:
+        return image.rotate(-degrees, expand=True)
+    image = _preview(image, ROTATED_SIDE)
+    # The new corners take the border's colour, or they would look like ink.
+    ground = np.median(border_of(np.atleast_3d(np.asarray(image))), axis=0).astype(int)
+    return image.rotate(-degrees, Image.Resampling.BILINEAR, True, fillcolor=tuple(ground.tolist()))
+
+
+def _cropped(image: Image.Image, crop: tuple[float, float, float, float]) -> Image.Image:
+    left, top, right, bottom = (
+        round(f * side) for f, side in zip(crop, image.size * 2, strict=True)
     )
-    return frozen(np.broadcast_to(x, network.input_shape).astype(np.float32))
+    left, top = min(left, image.width - 1), min(top, image.height - 1)
+    return image.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
+
+
+def _moved(strokes: Strokes, adjustments: Adjustments) -> Strokes:
+    """Turn strokes about the pad's middle, then keep what is in the crop and let it fill the pad."""
+    if adjustments.rotate % 360:
+        cos, sin = (
+            math.cos(math.radians(adjustments.rotate)),
+            math.sin(math.radians(adjustments.rotate)),
+        )
+        turn = np.array([[cos, sin], [-sin, cos]])
+        strokes = tuple((np.asarray(stroke) - 0.5) @ turn + 0.5 for stroke in strokes)
+    if not adjustments.crop:
+        return strokes
+    low, high = np.reshape(adjustments.crop, (2, 2))
+    kept = []
+    for stroke in strokes:
+        points = (np.reshape(stroke, (-1, 2)) - (low + high) / 2) / (high - low).max() + 0.5
+        inside = np.flatnonzero(((stroke >= low) & (stroke <= high)).all(axis=-1))
+        kept += np.split(points[inside], np.flatnonzero(np.diff(inside) > 1) + 1)
+    return tuple(kept)

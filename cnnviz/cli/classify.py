@@ -1,0 +1,89 @@
+"""cnnviz classify"""
+
+import sys
+from pathlib import Path
+
+import click
+import numpy as np
+from tqdm import tqdm
+
+from cnnviz.cli.options import json_option, network_options, print_json
+from cnnviz.core.arrays import Array
+from cnnviz.core.network import Network
+from cnnviz.errors import UserError
+from cnnviz.files.pictures import PICTURE_SUFFIXES, open_picture
+from cnnviz.files.prepare import Adjustments, prepare_picture, require_preparation
+
+
+@click.command()
+@click.argument("images", metavar="IMAGE...", nargs=-1, required=True)
+@network_options
+@click.option("--top", type=click.IntRange(1), default=3, help="How many classes to show (3).")
+@click.option("--tidy/--no-tidy", default=None, help="Crop and centre the ink, or only shrink.")
+@click.option("--invert", is_flag=True, help="Reverse the guess at which is ink and which ground.")
+@click.option("--rotate", type=float, default=0, metavar="DEGREES", help="Turn clockwise first.")
+@json_option
+def command(
+    images: tuple[str, ...],
+    network: Network,
+    top: int,
+    tidy: bool | None,
+    invert: bool,
+    rotate: float,
+    as_json: bool,
+) -> None:
+    """Name the most likely classes of each picture, or of every picture in a folder."""
+    names = network.class_names
+    if not names:
+        raise UserError(f"{network.name} is not a classifier: it does not end in class scores.")
+    require_preparation(network)
+    adjustments = Adjustments(rotate=rotate, invert=invert, tidy=tidy)
+    files = [file for image in images for file in _pictures_in(image)]
+    results = []
+    for file in tqdm(files, unit="picture", delay=2, leave=False, disable=None):
+        try:
+            probabilities = _probabilities(file, network, adjustments)
+        except UserError as error:
+            tqdm.write(f"Error: {click.format_filename(str(error))}", sys.stderr)
+            continue
+        results.append(
+            {
+                "file": file,
+                "label": None if probabilities is None else names[probabilities.argmax()],
+                "probabilities": None if probabilities is None else probabilities.tolist(),
+            }
+        )
+        if not as_json:
+            with tqdm.external_write_mode():
+                click.echo(f"{click.format_filename(file)}: {_answer(probabilities, names, top)}")
+    if as_json:
+        print_json(results)
+    if len(results) < len(files):
+        sys.exit(1)
+
+
+def _pictures_in(image: str) -> list[str]:
+    """A folder with no pictures is left as it is, to be reported in its turn."""
+    found = (
+        str(path)
+        for path in sorted(Path(image).rglob("*"))
+        if path.suffix.lower() in PICTURE_SUFFIXES and not path.name.startswith(".")
+    )
+    return list(found) or [image]
+
+
+def _probabilities(file: str, network: Network, adjustments: Adjustments) -> Array | None:
+    prepared = prepare_picture(open_picture(file), network, adjustments)
+    if prepared.blank:
+        return None
+    trace = network.trace(prepared.x)
+    if trace.overflowed:
+        raise UserError(f"{file}: the numbers in {trace.overflowed} grow too large to hold.")
+    return trace.probabilities.ravel()
+
+
+def _answer(probabilities: Array | None, names: tuple[str, ...], top: int) -> str:
+    if probabilities is None:
+        return "no ink found"
+    best = np.argsort(-probabilities, kind="stable")[:top]
+    return ", ".join(f"{names[number]} ({probabilities[number]:.1%})" for number in best)
