@@ -7,6 +7,7 @@ from cnnviz.core.arrays import Progress, no_progress
 from cnnviz.core.network import Network
 from cnnviz.errors import UserError
 from cnnviz.files.architectures import Design, built_in_architectures, read_design
+from cnnviz.files.deferred import with_late_weights
 from cnnviz.files.network_file import SUFFIX, read_network
 from cnnviz.files.places import asset
 
@@ -22,9 +23,7 @@ def load_network(source: str | PathLike[str], progress: Progress = no_progress) 
     path = _find(source, built_in_architectures() | trained_networks())
     if path.suffix.lower() == ".toml":
         design = read_design(path)
-        return Network.untrained(
-            design.architecture, name=design.name, description=design.description
-        )
+        return with_late_weights(design.architecture, design.name, design.description)
     return read_network(path)
 
 

@@ -1,0 +1,47 @@
+"""Networks with slow parts that are worked out only if someone asks for them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from functools import cached_property
+from typing import Any
+
+from cnnviz.core.architecture import Architecture
+from cnnviz.core.network import Network
+from cnnviz.core.preparation import Preparation
+
+
+def _later(field: str) -> Any:
+    return cached_property(lambda network: getattr(network.finished, field))
+
+
+class Deferred(Network):
+    """A field that has a value hides the property of its name, so a copy is a plain network."""
+
+    finish: Callable[[], Network]
+    params = _later("params")
+    classes = _later("classes")
+    preparation = _later("preparation")
+    description = _later("description")
+
+    @cached_property
+    def finished(self) -> Network:
+        return self.finish()
+
+
+def with_late_weights(architecture: Architecture, name: str, description: str) -> Network:
+    """Random weights, drawn when first read: VGG-16's take seconds and half a gigabyte."""
+    known = {"architecture": architecture, "name": name, "description": description}
+    plain = {"classes": (), "preparation": Preparation(), "loss": Network.loss, "training": {}}
+    return _deferred(known | plain, lambda: Network.untrained(architecture))
+
+
+def with_late_preparation(network: Network, settle: Callable[[Network], Network]) -> Network:
+    late = ("classes", "preparation", "description")
+    known = {f.name: getattr(network, f.name) for f in fields(network) if f.name not in late}
+    return _deferred(known, lambda: settle(network))
+
+
+def _deferred(known: Mapping[str, Any], finish: Callable[[], Network]) -> Network:
+    network = object.__new__(Deferred)
+    vars(network).update(known, finish=finish)
+    return network
