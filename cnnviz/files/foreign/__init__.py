@@ -1,0 +1,1 @@
+"""Other frameworks' formats: ONNX and Keras files in, ONNX and source code out."""
