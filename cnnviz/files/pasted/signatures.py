@@ -1,0 +1,86 @@
+"""The calls that are understood, each with its arguments in order."""
+
+from cnnviz.files.foreign.keras_layers import OTHER_NAMES, TRAINING_ONLY
+
+INPUTS = ("Input", "InputLayer")
+KERAS = {
+    "Input": "shape batch_size batch_shape",
+    "InputLayer": "shape batch_size batch_shape",
+    "Conv2D": "filters kernel_size strides padding data_format dilation_rate groups activation "
+    "use_bias",
+    "Dense": "units activation use_bias",
+    "MaxPooling2D": "pool_size strides padding data_format",
+    "AveragePooling2D": "pool_size strides padding data_format",
+    "GlobalMaxPooling2D": "data_format keepdims",
+    "GlobalAveragePooling2D": "data_format keepdims",
+    "BatchNormalization": "axis momentum epsilon",
+    "Activation": "activation",
+    "ReLU": "max_value negative_slope threshold",
+    "LeakyReLU": "negative_slope alpha",
+    "Softmax": "axis",
+    "Dropout": "rate",
+    "Rescaling": "scale offset",
+    "Flatten": "data_format",
+    "Reshape": "target_shape",
+    "ZeroPadding2D": "padding data_format",
+    "Add": "",
+    "Concatenate": "axis",
+    "Identity": "",
+}
+CONV = "out_channels kernel_size stride padding dilation groups bias padding_mode"
+MAX_POOL = "kernel_size stride padding dilation"
+AVERAGE_POOL = "kernel_size stride padding ceil_mode count_include_pad divisor_override"
+TORCH = {
+    "Conv2d": f"in_channels {CONV}",
+    "LazyConv2d": CONV,
+    "Linear": "in_features out_features bias",
+    "LazyLinear": "out_features bias",
+    "MaxPool2d": f"{MAX_POOL} return_indices ceil_mode",
+    "AvgPool2d": AVERAGE_POOL,
+    "AdaptiveAvgPool2d": "output_size",
+    "AdaptiveMaxPool2d": "output_size",
+    "BatchNorm1d": "num_features eps momentum",
+    "BatchNorm2d": "num_features eps momentum",
+    "LazyBatchNorm1d": "eps momentum",
+    "LazyBatchNorm2d": "eps momentum",
+    "ReLU": "inplace",
+    "LeakyReLU": "negative_slope inplace",
+    "Sigmoid": "",
+    "Tanh": "",
+    "Softmax": "dim",
+    "LogSoftmax": "dim",
+    "Dropout": "p inplace",
+    "Dropout2d": "p inplace",
+    "Flatten": "start_dim end_dim",
+    "ZeroPad2d": "padding",
+    "Identity": "",
+}
+# Functions of a tensor: the layer that does the same, and the arguments after the tensor.
+FUNCTIONS = {
+    "relu": ("ReLU", "inplace"),
+    "leaky_relu": ("LeakyReLU", "negative_slope inplace"),
+    "sigmoid": ("Sigmoid", ""),
+    "tanh": ("Tanh", ""),
+    "softmax": ("Softmax", "dim"),
+    "log_softmax": ("LogSoftmax", "dim"),
+    "dropout": ("Dropout", "p training inplace"),
+    "max_pool2d": ("MaxPool2d", f"{MAX_POOL} ceil_mode return_indices"),
+    "avg_pool2d": ("AvgPool2d", AVERAGE_POOL),
+    "adaptive_avg_pool2d": ("AdaptiveAvgPool2d", "output_size"),
+    "adaptive_max_pool2d": ("AdaptiveMaxPool2d", "output_size"),
+    "flatten": ("Flatten", "start_dim end_dim"),
+    "pad": ("ZeroPad2d", "padding"),
+    "contiguous": ("Identity", ""),
+    "float": ("Identity", ""),
+}
+KERAS_KINDS = {*KERAS, *OTHER_NAMES, *TRAINING_ONLY}
+
+
+def is_layer(name: str) -> bool:
+    """Whether a call of this dotted name makes a layer, be it one that cnnviz has or not."""
+    *path, kind = name.split(".")
+    if kind in KERAS_KINDS or kind in TORCH:
+        return True
+    in_library = path[-1:] in (["nn"], ["layers"]) and kind[:1].isupper()
+    other = kind.endswith(("Loss", "Parameter", "Parallel"))
+    return (in_library and not other) or kind.endswith(("1D", "2D", "3D"))
