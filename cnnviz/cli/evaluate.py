@@ -1,0 +1,116 @@
+"""cnnviz evaluate"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+import numpy as np
+from tqdm import tqdm
+
+from cnnviz.cli.options import json_option, print_json
+from cnnviz.core.arrays import Array, Progress, Shape
+from cnnviz.errors import UserError
+
+if TYPE_CHECKING:
+    from cnnviz.core.data import DataSet, Split
+    from cnnviz.core.network import Network
+
+# With more classes than this, the commonest confusions are listed instead of the matrix.
+MATRIX_CLASSES = 30
+
+data_option = click.option(
+    "--data",
+    "source",
+    required=True,
+    metavar="SET",
+    help="mnist, fashion or shapes; a folder or zip with a folder for each class; IDX or .npz.",
+)
+threads_option = click.option(
+    "--threads", type=click.IntRange(min=1), help="Cores to use.  [default: all]"
+)
+
+
+@click.command()
+@click.argument("network_source", metavar="NETWORK")
+@data_option
+@threads_option
+@json_option
+def command(network_source: str, source: str, threads: int | None, as_json: bool) -> None:
+    """Show a network's accuracy and confusion matrix on a data set's test pictures."""
+    from cnnviz.core.training import evaluate
+    from cnnviz.files.networks import load_network
+
+    network = load_network(network_source)
+    if not network.class_names:
+        raise UserError(f"{network_source}: it does not end in a score for each class.")
+    test = _labelled_for(network, load_with_progress(source, network.input_shape))
+    with _progress("Testing") as progress:
+        result = evaluate(network, test, threads, progress)
+    if not np.isfinite(result.confidences).all():
+        raise UserError(f"{network_source}: its numbers overflow on these pictures.")
+    if as_json:
+        print_json({"accuracy": result.accuracy, "count": len(result)})
+        return
+    click.echo(f"Accuracy: {result.accuracy:.2%} of {len(result):,} pictures\n")
+    names = [" ".join(name.split()) for name in network.class_names]
+    describe = _matrix if len(names) <= MATRIX_CLASSES else _commonest_confusions
+    click.echo("\n".join(describe(result.confusion, names)))
+
+
+def load_with_progress(source: str, input_shape: Shape | None = None) -> "DataSet":
+    from cnnviz.files.datasets import load_data
+
+    with _progress("Reading") as progress:
+        data = load_data(source, input_shape, progress=progress)
+    if data.skipped:
+        click.echo(f"{source}: stray or unreadable files skipped: {data.skipped:,}", err=True)
+    return data
+
+
+@contextmanager
+def _progress(title: str) -> Iterator[Progress]:
+    with tqdm(total=1, desc=title, bar_format="{l_bar}{bar}|", leave=False, disable=None) as bar:
+
+        def show(done: float) -> None:
+            bar.update(done - bar.n)
+
+        yield show
+
+
+def _labelled_for(network: "Network", data: "DataSet") -> "Split":
+    """The test pictures, with their labels as the network numbers its classes."""
+    from cnnviz.core.data import Split
+
+    names = network.class_names
+    if set(data.classes) <= set(names):
+        numbers = np.array([names.index(name) for name in data.classes])
+        return Split(data.test.pictures, numbers[data.test.labels])
+    if len(data.classes) != len(names):
+        raise UserError(
+            f"{data.name}: its {len(data.classes)} classes are not among the {len(names)} that "
+            f"{network.name} knows."
+        )
+    if network.classes:
+        click.echo(
+            f"{data.name} and {network.name} have other class names; matching them in order.",
+            err=True,
+        )
+    return data.test
+
+
+def _matrix(confusion: Array, names: list[str]) -> Iterator[str]:
+    yield "Rows are the right answer, columns the guess."
+    rows = [["", *(name[:7] for name in names)]]
+    rows += [[name, *map(str, counts)] for name, counts in zip(names, confusion, strict=True)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(text.rjust(width) for text, width in zip(row, widths, strict=True))
+
+
+def _commonest_confusions(confusion: Array, names: list[str]) -> Iterator[str]:
+    yield "The commonest mistakes:"
+    wrong = confusion - np.diag(confusion.diagonal())
+    for cell in np.argsort(-wrong, axis=None, kind="stable")[: min(20, np.count_nonzero(wrong))]:
+        label, guess = divmod(int(cell), len(names))
+        yield f"{wrong[label, guess]:6}  {names[label]} taken for {names[guess]}"

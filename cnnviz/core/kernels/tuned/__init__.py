@@ -1,0 +1,1 @@
+"""The kernels that train and evaluate. They check no bounds: core/training works those out."""

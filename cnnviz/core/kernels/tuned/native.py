@@ -1,0 +1,101 @@
+"""Pointers and atomic counters for Numba, and how the tuned kernels are compiled."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
+
+import numba
+from numba import types
+from numba.extending import intrinsic
+
+from cnnviz.core.kernels.jit import Function
+
+# Exists only inside compiled code. Indexing one reads or writes a single number.
+Pointer = Any
+
+# Not fastmath=True, which would let the compiler assume that there is no NaN.
+FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
+
+
+def tuned(function: Function) -> Function:
+    """A kernel that only compiled code calls. It is cached as part of its caller."""
+    jit = numba.njit(
+        error_model="numpy", fastmath=FAST_MATH, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    )
+    return cast(Function, jit(function))
+
+
+def native(describe: Callable[..., Any]) -> Callable[..., Any]:
+    """An operation written in LLVM's portable IR.
+
+    It is given its arguments' types, and returns its signature and a function that emits it.
+    """
+    return cast(Callable[..., Any], intrinsic(describe))
+
+
+@native
+def pointer(typing: Any, address: Any, kind: Any) -> Any:
+    result = types.CPointer(kind.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.inttoptr(values[0], context.get_value_type(result))
+
+    return result(types.intp, kind), emit
+
+
+@native
+def moved(typing: Any, start: Any, offset: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.gep(values[0], [values[1]])
+
+    return start(start, types.intp), emit
+
+
+@native
+def read_counter(typing: Any, counter: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load_atomic(values[0], "acquire", 8)
+
+    return types.int64(counter), emit
+
+
+@native
+def raise_counter(typing: Any, counter: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.atomic_rmw("add", values[0], context.get_constant(types.int64, 1), "acq_rel")
+
+    return types.int64(counter), emit
+
+
+@native
+def claim(typing: Any, counter: Any, ticket: Any) -> Any:
+    """Raise the counter by one if it still stands at this ticket, and say whether it did."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        following = builder.add(values[1], values[1].type(1))
+        return builder.extract_value(builder.cmpxchg(*values, following, "acq_rel", "acquire"), 1)
+
+    return types.boolean(counter, types.int64), emit
+
+
+class Grid(NamedTuple):
+    """A matrix whose entry (row, column) lies at start + rows[row] + columns[column].
+
+    Geometry is data: padding, stride, dilation and transposing only change the two tables. An
+    entry is a vector, which holds one cell of several pictures, or else a single number.
+    """
+
+    start: Pointer
+    rows: Pointer
+    columns: Pointer
+    height: int
+    width: int
+
+
+@tuned
+def entry(grid: Grid, row: int, column: int) -> Pointer:
+    return moved(grid.start, grid.rows[row] + grid.columns[column])
+
+
+@tuned
+def line(grid: Grid, row: int) -> Pointer:
+    return moved(grid.start, grid.rows[row])

@@ -1,0 +1,158 @@
+"""Running a network on many pictures at once, in test mode."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cnnviz.core.architecture import Architecture
+from cnnviz.core.arrays import Array, Progress, no_progress
+from cnnviz.core.data import Split
+from cnnviz.core.kernels.tuned.scores import CONFIDENCE, GUESS, LOSS
+from cnnviz.core.kernels.tuned.vectors import LANES
+from cnnviz.core.layers import Rescale
+from cnnviz.core.network import Network
+from cnnviz.core.terms import INPUT
+from cnnviz.core.training.engine import Engine, all_cores
+from cnnviz.core.training.settings import Augmentation
+from cnnviz.errors import UserError
+
+# Progress is reported after about this many multiplications.
+BETWEEN_REPORTS = 2_000_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """How a network did on some pictures of a split. The arrays have an entry for each."""
+
+    split: Split
+    # Which of the split's pictures they are.
+    numbers: Array
+    class_count: int
+    losses: Array
+    guesses: Array
+    # The probability given to the guess.
+    confidences: Array
+
+    @classmethod
+    def of(cls, split: Split, numbers: Array, class_count: int, results: Array) -> "Evaluation":
+        guesses = results[:, GUESS].astype(np.int64)
+        losses, confidences = results[:, LOSS].copy(), results[:, CONFIDENCE].copy()
+        return cls(split, numbers, class_count, losses, guesses, confidences)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @cached_property
+    def labels(self) -> Array:
+        return self.split.labels[self.numbers]
+
+    @cached_property
+    def loss(self) -> float:
+        return float(self.losses.mean(dtype=np.float64))
+
+    @cached_property
+    def accuracy(self) -> float:
+        return float(np.mean(self.guesses == self.labels))
+
+    @cached_property
+    def confusion(self) -> Array:
+        """Counts: a row for each right answer, a column for each guess."""
+        cells = self.labels * self.class_count + self.guesses
+        return np.bincount(cells, minlength=self.class_count**2).reshape(self.class_count, -1)
+
+    def in_cell(self, label: int, guess: int) -> Array:
+        """The entries behind one count of the confusion matrix, highest loss first."""
+        return self._worst_first((self.labels == label) & (self.guesses == guess))
+
+    def mistakes(self) -> Array:
+        """The entries that were guessed wrongly, highest loss first."""
+        return self._worst_first(self.labels != self.guesses)
+
+    def picture(self, entry: int) -> Array:
+        return self.split.input(int(self.numbers[entry]))
+
+    def _worst_first(self, chosen: Array) -> Array:
+        entries = np.flatnonzero(chosen)
+        return entries[np.argsort(-self.losses[entries], kind="stable")]
+
+
+def batch_size_for(architecture: Architecture, count: int) -> int:
+    """Up to 64 pictures, and fewer where their maps would need more than 128 MiB."""
+    cells = sum(math.prod(node.shape) for node in architecture)
+    return min(count, 64, max(1, 2**25 // cells // LANES) * LANES) or 1
+
+
+def evaluate(
+    network: Network, split: Split, threads: int | None = None, progress: Progress = no_progress
+) -> Evaluation:
+    if not len(split):
+        raise UserError("There are no pictures to test on.")
+    engine = Engine(network, batch_size_for(network.architecture, len(split)), loss=network.loss)
+    results = _run_all(engine, split.pictures, split.labels, threads, progress)
+    return Evaluation.of(split, np.arange(len(split)), len(network.class_names), results)
+
+
+def activations(
+    network: Network,
+    pictures: Array,
+    layers: Sequence[str],
+    threads: int | None = None,
+    progress: Progress = no_progress,
+) -> dict[str, Array]:
+    """The outputs of these layers, each with the pictures as its first axis.
+
+    Pictures are (N, C, H, W). Bytes are brightness, and are inverted and scaled as the network's
+    preparation says. Floats are inputs that have been prepared already, as for a trace.
+    """
+    shapes = {name: network.architecture.shape_of(name) for name in layers}
+    batch_size = batch_size_for(network.architecture, len(pictures))
+    engine = Engine(network, batch_size, outputs=list(shapes))
+    results = _run_all(engine, pictures, None, threads, progress)
+    return {
+        name: results[:, engine.columns[name]].reshape(len(pictures), *shape)
+        for name, shape in shapes.items()
+    }
+
+
+def predict(
+    network: Network, pictures: Array, threads: int | None = None, progress: Progress = no_progress
+) -> Array:
+    """(N, classes): each picture's probabilities, as its trace would give them."""
+    last = network.architecture.last
+    name = last.sources[0] if last.layer.gives else last.name
+    scores = activations(network, pictures, [name], threads, progress)[name]
+    scores = scores.reshape(len(pictures), math.prod(last.shape))
+    powers = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+
+def preview(pictures: Array, augmentation: Augmentation, seed: int = 0) -> Array:
+    """Bytes (N, C, H, W) as training might change them: float32 from 0 to 1."""
+    network = Network.untrained(Architecture(pictures.shape[1:], [Rescale()]))
+    engine = Engine(network, LANES, outputs=[INPUT])
+    engine.feed(pictures)
+    results = engine.run(np.arange(len(pictures)), seed=seed, augmentation=augmentation)
+    return results[:, engine.columns[INPUT]].reshape(pictures.shape)
+
+
+def warm_up() -> None:
+    """Compile the step loop, or load it from the cache. One loop serves every network."""
+    preview(np.zeros((1, 1, 1, 1), np.uint8), Augmentation())
+
+
+def _run_all(
+    engine: Engine, pictures: Array, labels: Array | None, threads: int | None, progress: Progress
+) -> Array:
+    engine.feed(pictures, labels)
+    batch_size, count = engine.plan.program.batch_size, len(pictures)
+    work = batch_size * max(1, engine.architecture.multiplications)
+    stretch = batch_size * max(1, BETWEEN_REPORTS // work)
+    results = np.empty((count, engine.result_width), np.float32)
+    for first in range(0, count, stretch):
+        end = min(first + stretch, count)
+        results[first:end] = engine.run(np.arange(first, end), threads or all_cores())
+        progress(end / count)
+    return results

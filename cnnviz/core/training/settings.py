@@ -1,0 +1,93 @@
+"""What can be chosen about a run. The same settings and data give the same weights."""
+
+import math
+from typing import Literal
+
+import msgspec
+
+from cnnviz.core.data import DataSet
+from cnnviz.core.losses import LOSSES, LossName
+from cnnviz.core.optimizers import OptimizerName
+from cnnviz.errors import UserError
+
+Schedule = Literal["constant", "cosine"]
+
+RATES: dict[OptimizerName, float] = {"sgd": 0.05, "momentum": 0.01, "adam": 0.002}
+LARGEST_BATCH = 4096
+LARGEST_SEED = 2**32 - 1
+
+
+def require(what: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        raise UserError(f"The {what} is {value}, but should be from {low:,} to {high:,}.")
+
+
+class Augmentation(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The most by which a picture is changed, either way. Each showing draws its own amounts."""
+
+    # As a share of the picture's side.
+    shift: float = 0.0
+    # In degrees.
+    turn: float = 0.0
+    # Width and height change separately, each by up to this share.
+    zoom: float = 0.0
+    # How far a row moves sideways for each row down.
+    slant: float = 0.0
+    # The height of gentle waves that bend the picture, as a share of its side.
+    warp: float = 0.0
+    # Brightness is multiplied by 1 ± this.
+    contrast: float = 0.0
+    # Swap left and right half the time. Never a default: it turns a b into a d.
+    mirror: bool = False
+
+    def __post_init__(self) -> None:
+        require("turn", self.turn, 0, 180)
+        for share in ("shift", "zoom", "slant", "warp", "contrast"):
+            require(share, getattr(self, share), 0, 0.9)
+
+    @classmethod
+    def suited_to(cls, data: DataSet) -> "Augmentation":
+        if data.preparation.tidy:
+            return cls(shift=0.05, turn=10, zoom=0.12, slant=0.15, warp=0.035, contrast=0.25)
+        return cls(shift=0.08, turn=6, zoom=0.08, contrast=0.15)
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    seed: int = 0
+    optimizer: OptimizerName = "adam"
+    # None: one that suits the optimizer.
+    rate: float | None = None
+    batch_size: int = 32
+    loss: LossName = "cross_entropy"
+    # Adds decay × weight to each gradient, as PyTorch's optimizers do.
+    weight_decay: float = 0.0
+    augmentation: Augmentation | None = None
+    # How many pictures to learn from. None: all but the validation pictures.
+    amount: int | None = None
+    # None: until it is stopped.
+    epochs: int | None = None
+    # "cosine" lowers the rate to 0 along half a cosine wave by the end of the last epoch.
+    schedule: Schedule = "constant"
+
+    def __post_init__(self) -> None:
+        if self.optimizer not in RATES or self.loss not in LOSSES:
+            raise UserError(
+                f"The optimizers are {', '.join(RATES)}; the losses {', '.join(LOSSES)}."
+            )
+        require("seed", self.seed, 0, LARGEST_SEED)
+        require("rate", self.peak_rate, 0, 10**9)
+        require("batch size", self.batch_size, 1, LARGEST_BATCH)
+        require("weight decay", self.weight_decay, 0, 1000)
+        for what, count in (("amount of data", self.amount), ("number of epochs", self.epochs)):
+            require(what, 1 if count is None else count, 1, 10**9)
+        if self.schedule == "cosine" and self.epochs is None:
+            raise UserError("The cosine schedule needs a number of epochs.")
+
+    @property
+    def peak_rate(self) -> float:
+        return RATES[self.optimizer] if self.rate is None else self.rate
+
+    def rate_at(self, epoch: float) -> float:
+        if self.schedule == "constant" or self.epochs is None:
+            return self.peak_rate
+        return self.peak_rate * (1 + math.cos(math.pi * epoch / self.epochs)) / 2
