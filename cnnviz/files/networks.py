@@ -1,17 +1,29 @@
 """Finding a network by its name or its path."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from cnnviz.core.arrays import Progress, no_progress
 from cnnviz.core.network import Network
 from cnnviz.errors import UserError
+from cnnviz.files import pretrained
 from cnnviz.files.architectures import Design, built_in_architectures, read_design
-from cnnviz.files.deferred import with_late_weights
+from cnnviz.files.deferred import with_late_preparation, with_late_weights
+from cnnviz.files.foreign.extra import require_extra
 from cnnviz.files.network_file import SUFFIX, read_network
 from cnnviz.files.places import asset
+from cnnviz.files.reading import reading
 
-NETWORK_SUFFIXES = (SUFFIX, ".toml")
+KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
+NETWORK_SUFFIXES = (SUFFIX, ".toml", ".onnx", *KERAS_SUFFIXES)
+# These cannot be opened, but load_network says how to export them.
+TORCH_SUFFIXES = (".pt", ".pth", ".pt2", ".ckpt")
+TORCH_ADVICE = (
+    "PyTorch files can run code, so cnnviz does not open them. Export the model to ONNX, with "
+    "your own input size: torch.onnx.export(model.eval(), (torch.zeros(1, 1, 28, 28),), "
+    '"model.onnx")'
+)
 
 
 def trained_networks() -> dict[str, Path]:
@@ -19,20 +31,37 @@ def trained_networks() -> dict[str, Path]:
 
 
 def load_network(source: str | PathLike[str], progress: Progress = no_progress) -> Network:
-    """An architecture that has no trained weights gets random ones."""
+    """An architecture that has no trained weights gets random ones.
+
+    Drawing those, and the trial that finds how an imported network's input was scaled, wait
+    until their results are read. A caller that gives `progress` has all the work done now.
+    """
+    if isinstance(source, str) and source == pretrained.NAME:
+        return pretrained.load_pretrained(progress)
     path = _find(source, built_in_architectures() | trained_networks())
+    is_watched = progress is not no_progress
     if path.suffix.lower() == ".toml":
         design = read_design(path)
-        return with_late_weights(design.architecture, design.name, design.description)
-    return read_network(path)
+        network = with_late_weights(design.architecture, design.name, design.description)
+        return replace(network) if is_watched else network
+    network = _read(path)
+    if network.preparation is not None or path.suffix.lower() == SUFFIX:
+        return network
+    from cnnviz.files.guessing import settle_preparation
+
+    if is_watched:
+        return settle_preparation(network, progress)
+    return with_late_preparation(network, settle_preparation)
 
 
 def load_design(source: str | PathLike[str]) -> Design:
     """Just the architecture. For a TOML file or a built-in name, no weights are allocated."""
-    path = _find(source, built_in_architectures())
+    if isinstance(source, str) and source == pretrained.NAME:
+        return pretrained.pretrained_design()
+    path = _find(source, trained_networks() | built_in_architectures())
     if path.suffix.lower() == ".toml":
         return read_design(path)
-    network = load_network(path)
+    network = _read(path)
     return Design(network.name, network.architecture, network.description)
 
 
@@ -40,9 +69,54 @@ def _find(source: str | PathLike[str], built_in: dict[str, Path]) -> Path:
     if isinstance(source, str) and source in built_in:
         return built_in[source]
     path = Path(source)
-    if not path.suffix and not path.is_file():
-        raise UserError(
-            f"{source}: there is no such file or built-in network. "
-            f"The built-in ones are: {', '.join(sorted(built_in))}."
-        )
+    with reading(path):
+        if not path.suffix and not path.exists():
+            raise UserError(
+                "there is no such file or built-in network. "
+                f"The built-in ones are: {', '.join(sorted([*built_in, pretrained.NAME]))}."
+            )
     return path
+
+
+def _read(path: Path) -> Network:
+    with reading(path):
+        suffix = _true_suffix(path)
+        if suffix in TORCH_SUFFIXES:
+            raise UserError(TORCH_ADVICE)
+        if suffix == ".onnx":
+            require_extra("onnx")
+            from cnnviz.files.foreign.onnx_import import read_onnx
+
+            return read_onnx(path)
+        if suffix in KERAS_SUFFIXES:
+            require_extra("h5py")
+            from cnnviz.files.foreign.keras_import import read_keras
+
+            return read_keras(path)
+    return read_network(path)
+
+
+def _true_suffix(path: Path) -> str:
+    """What the file's first bytes say that it is, or failing that, what its name says."""
+    if path.is_dir():
+        raise UserError(
+            "it is a folder. Save a Keras model as one file: model.save('model.keras')."
+        )
+    suffix = path.suffix.lower()
+    with path.open("rb") as file:
+        start = file.read(64)
+    if not start:
+        raise UserError("it is empty.")
+    if start.startswith(b"version https://git-lfs"):
+        raise UserError("it is only Git LFS's pointer to the network. Fetch it with git lfs pull.")
+    if start.lstrip().lower().startswith((b"<!doctype", b"<html")):
+        raise UserError("it is a web page, not a network. Download the raw file.")
+    if suffix in TORCH_SUFFIXES or (start.startswith(b"PK") and b"/data.pkl" in start):
+        return ".pt"
+    if start.startswith((b"\x89HDF", b"PK\x03\x04")):
+        return ".keras"
+    if start[8:10] == b'{"':
+        return SUFFIX
+    if suffix not in NETWORK_SUFFIXES:
+        raise UserError(f"it is not a network file. cnnviz opens {', '.join(NETWORK_SUFFIXES)}.")
+    return suffix

@@ -1,0 +1,153 @@
+"""Keras's two containers: a zip of JSON and weights, and the older single HDF5 file."""
+
+import json
+import re
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import h5py
+import numpy as np
+
+from cnnviz import limits
+from cnnviz.core.arrays import Array
+from cnnviz.errors import UserError
+
+CONFIG_BYTES = 16 * 1024**2
+# Adam stores two more numbers for each weight.
+WEIGHTS_BYTES = 3 * 4 * limits.WEIGHTS + CONFIG_BYTES
+# Keras does not compress, and weights hardly shrink if someone else does.
+COMPRESSION = 20
+WEIGHTS_ONLY = (
+    "it holds weights but not the layers. Save the whole model with model.save('model.keras')."
+)
+
+
+class Place(NamedTuple):
+    """A layer in its model: its name, its class, and how many of that class come before it."""
+
+    name: str
+    kind: str
+    number: int
+
+
+@dataclass(frozen=True)
+class KerasFile:
+    config: dict[str, Any]
+    version: str
+    store: Any
+    datasets: dict[str, Any]
+    is_zip: bool
+
+    def weights(self, places: Sequence[Place]) -> list[Array]:
+        """In Keras's order. The places lead through any nested models to the layer."""
+        names = self._zip_names(places) if self.is_zip else self._single_names(places)
+        if not names or not all(name in self.datasets for name in names):
+            raise UserError("its weights are missing from the file.")
+        return [_read(self.datasets[name]) for name in names]
+
+    def _zip_names(self, places: Sequence[Place]) -> list[str]:
+        # Keras 2.12 and 2.13 use another folder, in which a layer with weights counts twice.
+        for folder, stride in (("layers", 1), ("_layer_checkpoint_dependencies", 2)):
+            path = "/".join(
+                f"{folder}/{_snake_case(kind)}" + (f"_{number * stride}" if number else "")
+                for _, kind, number in places
+            )
+            if names := [name for n in range(5) if (name := f"{path}/vars/{n}") in self.datasets]:
+                return names
+        return []
+
+    def _single_names(self, places: Sequence[Place]) -> list[str]:
+        group = f"model_weights/{places[0].name}"
+        if not any(name.startswith(f"{group}/") for name in self.datasets):
+            return []
+        listed = [_text(name) for name in self.store[group].attrs["weight_names"]]
+        if len(places) > 1:  # A nested model's weights are in one list, under their layers' names.
+            listed = [
+                n for n in listed if f"/{n}".rpartition("/")[0].endswith(f"/{places[-1].name}")
+            ]
+        return [f"{group}/{name}" for name in listed]
+
+
+@contextmanager
+def open_keras(path: Path) -> Iterator[KerasFile]:
+    with ExitStack() as stack:
+        file = stack.enter_context(path.open("rb"))
+        # By content: Keras 2 wrote HDF5 under the name .keras.
+        is_zip = file.read(2) == b"PK"
+        try:
+            if is_zip:
+                archive = stack.enter_context(zipfile.ZipFile(file))
+                text, version = _zip_config(archive)
+                file = stack.enter_context(tempfile.TemporaryFile())
+                with _member(archive, "model.weights.h5", WEIGHTS_BYTES) as member:
+                    shutil.copyfileobj(member, file)
+            store = stack.enter_context(h5py.File(file, "r"))
+        except (zipfile.BadZipFile, OSError, EOFError, RuntimeError, zlib.error) as error:
+            raise UserError("it is not a Keras file, or it is damaged or cut short.") from error
+        if not is_zip:
+            if "model_config" not in store.attrs:
+                raise UserError(WEIGHTS_ONLY)
+            text, version = (
+                _text(store.attrs.get(k, "")) for k in ("model_config", "keras_version")
+            )
+            if version.startswith(("0.", "1.")) or _text(store.attrs.get("backend")) == "theano":
+                raise UserError("it is from Keras 1 or Theano; cnnviz reads Keras 2 and 3.")
+        yield KerasFile(json.loads(text), version, store, _datasets(store), is_zip)
+
+
+def _zip_config(archive: zipfile.ZipFile) -> tuple[str, str]:
+    with (
+        _member(archive, "config.json", CONFIG_BYTES) as config,
+        _member(archive, "metadata.json", CONFIG_BYTES) as metadata,
+    ):
+        return config.read().decode(), str(json.load(metadata).get("keras_version", ""))
+
+
+def _member(archive: zipfile.ZipFile, name: str, most: int) -> Any:
+    if name not in archive.namelist():
+        raise UserError(f"it is a zip file with no {name}, so it is not a Keras model.")
+    member = archive.getinfo(name)
+    if member.file_size > min(most, max(4 * CONFIG_BYTES, COMPRESSION * member.compress_size)):
+        raise UserError(
+            f"its {name} unpacks to {member.file_size // 1024**2:,} MiB, which is too large."
+        )
+    return archive.open(member)
+
+
+def _datasets(store: Any) -> dict[str, Any]:
+    """Visiting follows no links, so nothing here leads to another file."""
+    found = {}
+
+    def note(name: str, item: Any) -> None:
+        if isinstance(item, h5py.Dataset) and not name.startswith("optimizer"):
+            found[name.replace("\\", "/")] = item  # Keras 2 on Windows wrote backslashes.
+
+    store.visititems(note)
+    count = sum(dataset.size or 0 for dataset in found.values())
+    if count > limits.WEIGHTS:
+        raise UserError(f"it has {count:,} weights; the limit is {limits.WEIGHTS:,}.")
+    return found
+
+
+def _read(dataset: Any) -> Array:
+    if dataset.external or dataset.is_virtual:
+        raise UserError("its weights are kept in another file.")
+    if dataset.dtype.kind not in "fi":
+        raise UserError("its weights are not ordinary numbers.")
+    return np.asarray(dataset[()])
+
+
+def _snake_case(kind: str) -> str:
+    """As Keras does it: Conv2D is conv2d, and BatchNormalization batch_normalization."""
+    return re.sub("([a-z])([A-Z])", r"\1_\2", re.sub("(.)([A-Z][a-z]+)", r"\1_\2", kind)).lower()
+
+
+def _text(value: Any) -> str:
+    return value.decode() if isinstance(value, bytes) else str(value)

@@ -1,0 +1,131 @@
+"""An ONNX file's parts: its stored arrays, its input, and the nodes that lead to its scores."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+
+from cnnviz import limits
+from cnnviz.core.arrays import Array
+from cnnviz.core.losses import LossName
+from cnnviz.core.preparation import Preparation
+from cnnviz.errors import UserError
+
+FIRST_OPSET = 7
+DOMAINS = ("", "ai.onnx")
+NODES = 20 * limits.LAYERS
+# Room for the most weights that a network may have, and its graph.
+FILE_BYTES = 4 * limits.WEIGHTS + 16 * 1024**2
+FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
+METADATA_KEY = "cnnviz"
+
+
+class Details(msgspec.Struct):
+    """What cnnviz adds to the ONNX files that it writes, as the format has no place for it."""
+
+    version: int
+    classes: tuple[str, ...]
+    preparation: Preparation | None
+    loss: LossName
+    description: str
+    training: dict[str, Any]
+
+
+def open_model(path: Path) -> onnx.ModelProto:
+    if path.stat().st_size > FILE_BYTES:
+        raise UserError(f"it is too large to hold only {limits.WEIGHTS:,} weights, the limit.")
+    try:
+        model = onnx.ModelProto.FromString(path.read_bytes())
+    except DecodeError as error:
+        raise UserError("it is not an ONNX file, or it is damaged or cut short.") from error
+    if not (model.graph.node and model.graph.output and model.opset_import):
+        raise UserError("it is not an ONNX network, or it is cut short.")
+    if len(model.graph.node) > NODES:
+        raise UserError(
+            f"it has {len(model.graph.node):,} nodes; the limit is {limits.LAYERS:,} layers."
+        )
+    stored = sum(math.prod(map(abs, tensor.dims)) for tensor in model.graph.initializer)
+    if stored > limits.WEIGHTS:
+        raise UserError(f"it has {stored:,} weights; the limit is {limits.WEIGHTS:,}.")
+    return model
+
+
+def opset_of(model: onnx.ModelProto) -> int:
+    opset: int = max((o.version for o in model.opset_import if o.domain in DOMAINS), default=0)
+    if opset < FIRST_OPSET:
+        raise UserError(f"it uses opset {opset}; cnnviz reads opset {FIRST_OPSET} and later.")
+    return opset
+
+
+def details_of(model: onnx.ModelProto) -> Details | None:
+    for entry in model.metadata_props:
+        if entry.key == METADATA_KEY:
+            return msgspec.json.decode(entry.value, type=Details)
+    return None
+
+
+def read_tensor(tensor: onnx.TensorProto, folder: Path) -> Array:
+    if tensor.data_location != onnx.TensorProto.EXTERNAL:
+        return onnx.numpy_helper.to_array(tensor)
+    where = {entry.key: entry.value for entry in tensor.external_data}
+    location = where.get("location", "")
+    path = (folder / location).resolve()
+    if not path.is_relative_to(folder.resolve()):
+        raise UserError(f"its weights are in {location!r}, which is outside its own folder.")
+    if not path.is_file():
+        raise UserError(f"its weights are in {location!r}, which is missing from its folder.")
+    kind = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)).newbyteorder("<")
+    count, offset = math.prod(tensor.dims), int(where.get("offset", 0))
+    if not 0 <= count <= limits.WEIGHTS or offset + count * kind.itemsize > path.stat().st_size:
+        raise UserError(f"its weights are in {location!r}, which is cut short.")
+    return np.fromfile(path, kind, count, offset=offset).reshape(tensor.dims)
+
+
+def attributes_of(node: onnx.NodeProto, folder: Path) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        if isinstance(value, onnx.TensorProto):
+            return read_tensor(value, folder)
+        if isinstance(value, float):  # 0.2, not float32's 0.20000000298.
+            return float(str(np.float32(value)))
+        return value.decode() if isinstance(value, bytes) else value
+
+    return {a.name: plain(onnx.helper.get_attribute_value(a)) for a in node.attribute}
+
+
+def nodes_before(graph: onnx.GraphProto, outputs: list[str]) -> list[onnx.NodeProto]:
+    """Only those that these outputs need, in the file's order."""
+    needed, nodes = set(outputs), []
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            needed.update(name for name in node.input if name)
+            nodes.append(node)
+    return nodes[::-1]
+
+
+def main_output(graph: onnx.GraphProto) -> str:
+    """Of several: no list of winners, none that another is made from, and a row before maps."""
+    outputs = [o for o in graph.output if o.type.tensor_type.elem_type in FLOATS] or [*graph.output]
+    read = {name for node in nodes_before(graph, [o.name for o in outputs]) for name in node.input}
+    last = [output for output in outputs if output.name not in read] or outputs
+    name: str = min(last, key=lambda output: len(output.type.tensor_type.shape.dim) > 2).name
+    return name
+
+
+def picture_input(graph: onnx.GraphProto, used: set[str]) -> tuple[str, list[int]]:
+    """Its name and its sides. A batch of any size counts as 1."""
+    stored = {tensor.name for tensor in graph.initializer}
+    inputs = [given for given in graph.input if given.name in used - stored]
+    if len(inputs) != 1:
+        names = ", ".join(repr(given.name) for given in inputs[:4])
+        raise UserError(
+            f"it has {len(inputs)} inputs ({names}); cnnviz gives a network one picture, and "
+            "needs its weights stored in the file."
+        )
+    sides = [side.dim_value for side in inputs[0].type.tensor_type.shape.dim]
+    if len(sides) < 2 or min(sides[1:]) < 1:
+        raise UserError("it does not say how large its input is. Export it with a fixed size.")
+    return inputs[0].name, [max(1, sides[0]), *sides[1:]]

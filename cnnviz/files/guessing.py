@@ -1,0 +1,122 @@
+"""Finding out how an imported network wants its pictures, which its file does not say."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import msgspec
+import numpy as np
+from PIL import Image, ImageOps
+
+from cnnviz.core.arrays import Array, Progress, no_progress
+from cnnviz.core.layers import Rescale
+from cnnviz.core.network import Network
+from cnnviz.core.preparation import CLOTHES, HANDWRITING, Preparation
+from cnnviz.files.datasets.bundled import DIGITS, GARMENTS, bundled_split
+
+# For each bundled data set: what to call it, its classes, and the accuracy that counts as working.
+DATA = {
+    "mnist": ("digits", DIGITS, HANDWRITING, 0.85),
+    "fashion": ("clothes", GARMENTS, CLOTHES, 0.70),
+}
+GREY_SCALINGS = ("0..1", "0..255", "-1..1", "mnist")
+# Every way gets a few pictures; only the best ones get them all.
+FIRST_PICTURES, FINALISTS, PICTURES = 20, 3, 300
+# A network with ReLUs often gets the same pictures right at any scale, but at too large a scale
+# it is absurdly sure. Giving the wrong classes this share of the target makes that a loss.
+DOUBT = 0.002
+# Past this, a trial would take minutes.
+MULTIPLICATIONS = 200_000_000
+
+
+@dataclass
+class Trial:
+    data: str
+    preparation: Preparation
+    right: list[bool] = field(default_factory=list)
+    losses: list[float] = field(default_factory=list)
+
+    @property
+    def accuracy(self) -> float:
+        return float(np.mean(self.right))
+
+    def try_on(self, network: Network, levels: Array, label: int) -> None:
+        levels = 1 - levels if self.preparation.invert else levels
+        trace = network.trace((levels - self.preparation.mean[0]) / self.preparation.std[0])
+        logarithms = np.nan_to_num(trace.log_probabilities, nan=-1e30, neginf=-1e30)
+        self.right.append(trace.prediction == label)
+        self.losses.append(-logarithms[label] - DOUBT * logarithms.mean())
+
+
+def settle_preparation(network: Network, progress: Progress = no_progress) -> Network:
+    """The network with a preparation, and a sentence that says how that was found; or unchanged."""
+    if network.preparation is not None:
+        return network
+    if network.input_shape[0] == 3 and _divides_pixels(network):
+        preparation = Preparation(resize="stretch").with_scaling("0..255")
+        found = "Its first layer rescales pixels of 0..255, so it is given those."
+        return replace(network, preparation=preparation, description=_more(network, found))
+    architecture = network.architecture
+    is_small = architecture.multiplications <= MULTIPLICATIONS
+    if network.input_shape[0] != 1 or architecture.class_count != 10 or not is_small:
+        return network
+    best = best_trial(network, progress)
+    if best is None:
+        return network
+    noun, classes, *_ = DATA[best.data]
+    ground = "light" if best.preparation.invert else "dark"
+    found = (
+        f"Its input was found by trial: with scaling {best.preparation.scaling} on a {ground} "
+        f"ground, it gets {best.accuracy:.1%} of {len(best.right)} {noun} right."
+    )
+    return replace(
+        network,
+        preparation=best.preparation,
+        classes=network.classes or classes,
+        description=_more(network, found),
+    )
+
+
+def best_trial(network: Network, progress: Progress = no_progress) -> Trial | None:
+    """None if no usual scaling and polarity works on digits or on clothes."""
+    samples = {name: _samples(name, network) for name in DATA}
+    trials = [
+        Trial(name, msgspec.structs.replace(base.with_scaling(scaling), invert=invert))
+        for name, (_, _, base, _) in DATA.items()
+        for invert in (False, True)
+        for scaling in GREY_SCALINGS
+    ]
+    done, total = 0, len(trials) * FIRST_PICTURES + FINALISTS * (PICTURES - FIRST_PICTURES)
+    for count, share_of_pass in ((FIRST_PICTURES, 0.7), (PICTURES, 1.0)):
+        for trial in trials:
+            for levels, label in samples[trial.data][len(trial.right) : count]:
+                trial.try_on(network, levels, label)
+                progress((done := done + 1) / total)
+        working = [
+            trial for trial in trials if trial.accuracy >= share_of_pass * DATA[trial.data][3]
+        ]
+        trials = sorted(working, key=lambda trial: float(np.mean(trial.losses)))[:FINALISTS]
+    return trials[0] if trials else None
+
+
+def _samples(name: str, network: Network) -> list[tuple[Array, int]]:
+    _, height, width = network.input_shape
+    split = bundled_split(name, "t10k")
+    spread = np.linspace(0, len(split) - 1, PICTURES).astype(int)
+    samples = []
+    for number in np.random.default_rng(0).permutation(spread):
+        picture = Image.fromarray(split.pictures[number, 0])
+        fitted = ImageOps.pad(picture, (width, height), Image.Resampling.BILINEAR)
+        samples.append((np.asarray(fitted, np.float32)[None] / 255, int(split.labels[number])))
+    return samples
+
+
+def _divides_pixels(network: Network) -> bool:
+    first = network.layers[0]
+    usual = (1 / 255, 1 / 127.5)
+    return isinstance(first, Rescale) and any(
+        math.isclose(first.scale, s, rel_tol=0.01) for s in usual
+    )
+
+
+def _more(network: Network, sentence: str) -> str:
+    return f"{network.description} {sentence}".strip()
