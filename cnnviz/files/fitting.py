@@ -25,6 +25,9 @@ class Fitted:
     # Titles and pictures of what came between, each (H, W) from 0 to 1.
     stages: tuple[tuple[str, Array], ...] = ()
 
+    def as_bytes(self) -> Array:
+        return np.asarray(np.rint(self.levels * 255), np.uint8)
+
 
 def fit_picture(
     image: Image.Image, shape: Shape, preparation: Preparation, invert: bool = False

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from cnnviz import limits
 from cnnviz.core.arrays import Array
@@ -67,6 +67,7 @@ def read_picture(file: IO[bytes], enough: int | None = None) -> Image.Image:
         raise UserError("the file is empty.")
     try:
         image = Image.open(file, formats=_formats(start))
+        _scale_transparent_grey(image)
         if enough:
             image.draft(None, (enough, enough))
         return plain_picture(image)
@@ -74,7 +75,7 @@ def read_picture(file: IO[bytes], enough: int | None = None) -> Image.Image:
         raise
     except Image.DecompressionBombError as error:
         raise UserError(TOO_LARGE) from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise UserError(_what_it_is(start)) from error
     except MemoryError as error:
         raise UserError("there is not enough memory to open it.") from error
@@ -121,6 +122,14 @@ def _what_it_is(start: bytes) -> str:
         if start.lstrip().startswith(beginning):
             return f"it is {kind}, not a picture that cnnviz reads. Save it as PNG or JPEG."
     return "it is not a PNG, JPEG, WebP, AVIF, HEIC, GIF, BMP or TIFF picture."
+
+
+def _scale_transparent_grey(image: ImageFile.ImageFile) -> None:
+    """Pillow scales a PNG's 2-bit or 4-bit greys to 0 … 255, but not the one that is clear."""
+    if image.format == "PNG" and image.mode == "L" and image.tile and "transparency" in image.info:
+        white = {"L;2": 3, "L;4": 15}.get(str(image.tile[0].args), 255)
+        if image.info["transparency"] <= white:
+            image.info["transparency"] *= 255 // white
 
 
 def _turn(image: Image.Image) -> Image.Transpose | None:

@@ -172,7 +172,7 @@ def _cropped(image: Image.Image, crop: tuple[float, float, float, float]) -> Ima
 
 
 def _moved(strokes: Strokes, adjustments: Adjustments) -> Strokes:
-    """Turn strokes about the pad's middle, then keep what is in the crop and let it fill the pad."""
+    """Turn strokes about the pad's middle, then let what is in the crop fill the pad."""
     if adjustments.rotate % 360:
         cos, sin = (
             math.cos(math.radians(adjustments.rotate)),

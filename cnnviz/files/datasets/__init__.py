@@ -1,10 +1,9 @@
 """Finding a data set by its name or its path."""
 
-import gzip
 import zipfile
 from collections.abc import Callable
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import msgspec
 
@@ -22,11 +21,13 @@ from cnnviz.files.datasets.folders import (
     files_in_folder,
     files_in_zip,
     from_pictures,
+    opener,
 )
 from cnnviz.files.datasets.idx import idx_sets, read_idx
 from cnnviz.files.datasets.layout import is_hidden
 from cnnviz.files.datasets.npz import read_npz
 from cnnviz.files.datasets.shapes import generated_shapes
+from cnnviz.files.pictures import PICTURE_SUFFIXES
 from cnnviz.files.reading import reading
 
 __all__ = ["BUILT_IN", "from_drawings", "load_data", "load_drawings", "save_drawings"]
@@ -39,9 +40,76 @@ BUILT_IN: dict[str, Callable[[Progress], DataSet]] = {
 
 
 def load_data(
-    source: str | PathLike[str], input_shape: Shape | None = None, progress: Progress = no_progress
+    source: str | PathLike[str],
+    input_shape: Shape | None = None,
+    progress: Progress = no_progress,
+    preparation: Preparation | None = None,
 ) -> DataSet:
-    """With an input shape (C, H, W), pictures are made to fit it; without, the data chooses."""
-    if isinstance(source, str) and source in BUILT_IN:
-        return BUILT_IN[source](progress)
-    raise UserError(f"{source}: there is no such data set.")
+    """A built-in name, a folder, a zip, an .npz or IDX file, or saved drawings.
+
+    To test a network, give its input shape and its preparation, and picture files are fitted to
+    them. Otherwise the data chooses. Either way the result is brightness in RGB with ink as the
+    lighter: `prepare.scaled` applies a network's polarity, channel order, mean and std.
+    """
+    path = Path(source)
+    if preparation is not None:
+        preparation = msgspec.structs.replace(preparation.with_scaling("0..1"), invert=False)
+    built_in = BUILT_IN.get(source) if isinstance(source, str) else None
+    if not built_in and path.suffix.lower() == drawings.SUFFIX:
+        symbols = load_drawings(path)
+        with reading(path):
+            return from_drawings(symbols, path.stem, input_shape)
+    with reading(path):
+        try:
+            data = (
+                built_in(progress) if built_in else _read(path, input_shape, preparation, progress)
+            )
+            if input_shape is None or data.input_shape == tuple(input_shape):
+                return data
+            return resized(data, input_shape, progress)
+        except UNPACKING_FAULTS as error:
+            raise UserError("it is damaged or cut short, or is not what its name says.") from error
+        except MemoryError as error:
+            raise UserError("there is not enough memory to hold it.") from error
+
+
+def _read(
+    path: Path, shape: Shape | None, preparation: Preparation | None, progress: Progress
+) -> DataSet:
+    def from_files(name: str, files: Files) -> DataSet:
+        return _from_idx(name, files) or from_pictures(name, files, shape, preparation, progress)
+
+    if not path.exists():
+        raise UserError(
+            f"there is no such file, folder or data set. Built in are: {', '.join(BUILT_IN)}."
+        )
+    if path.is_dir():
+        return from_files(path.resolve().name, files_in_folder(path, progress))
+    if path.suffix.lower() == ".npz":
+        return from_arrays(path.stem, read_npz(path))
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            return from_files(path.stem, files_in_zip(archive))
+    # One IDX file stands for its set.
+    for start, own in idx_sets([path]).items():
+        beside = idx_sets(sorted(filter(Path.is_file, path.parent.iterdir())))[start] | own
+        files = {PurePosixPath(file.name): opener(file) for file in beside.values()}
+        return from_files(start.strip("-_. ") or path.resolve().parent.name, files)
+    raise UserError("a data set is a folder, a .zip, an .npz, IDX files or saved drawings.")
+
+
+def _from_idx(name: str, files: Files) -> DataSet | None:
+    sets = idx_sets(
+        path
+        for path in sorted(files)
+        if path.suffix.lower() not in PICTURE_SUFFIXES and not any(map(is_hidden, path.parts))
+    )
+    if not sets:
+        return None
+    if len(sets) > 1:
+        raise UserError("it holds several sets of IDX files. Give one file of the set you want.")
+    arrays = {}
+    for role, path in sets.popitem()[1].items():
+        with reading(Path(path.name), *UNPACKING_FAULTS), files[path]() as file:
+            arrays[role] = read_idx(file)
+    return from_arrays(name, arrays)

@@ -3,7 +3,6 @@
 import gzip
 import math
 import re
-import zlib
 from collections.abc import Iterable
 from pathlib import PurePath
 from typing import IO, TypeVar, cast
@@ -12,12 +11,11 @@ import numpy as np
 
 from cnnviz.core.arrays import Array
 from cnnviz.errors import UserError
-from cnnviz.files.datasets.arrays import check_size
+from cnnviz.files.datasets.splitting import check_size
 
-FAULTS = (EOFError, zlib.error, gzip.BadGzipFile)
 TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 # train-images-idx3-ubyte.gz, t10k-labels.idx1-ubyte, emnist-letters-test-images-idx3-ubyte
-NAME = re.compile(r"(.*?)(train|test|t10k)[-_.](images|labels)[-_.]idx\d[-_.]\w+(\.gz)?", re.I)
+NAME = re.compile(r"(?=.*(?:idx|ubyte))(.*?)(train|test|t10k|)[-_.]?(image|label)s?[-_.].*", re.I)
 
 File = TypeVar("File", bound=PurePath)
 
@@ -45,8 +43,8 @@ def idx_sets(files: Iterable[File]) -> dict[str, dict[str, File]]:
     sets: dict[str, dict[str, File]] = {}
     for file in files:
         if named := NAME.fullmatch(file.name):
-            axis = "x" if named[3].lower() == "images" else "y"
-            part = "train" if named[2].lower() == "train" else "test"
+            axis = "x" if named[3].lower() == "image" else "y"
+            part = "test" if named[2].lower() in ("test", "t10k") else "train"
             sets.setdefault(named[1], {}).setdefault(f"{axis}_{part}", file)
     return sets
 

@@ -30,7 +30,7 @@ OUTLINES = {
 SHAPES = tuple(OUTLINES)
 
 
-def shapes(progress: Progress = no_progress) -> DataSet:
+def generated_shapes(progress: Progress = no_progress) -> DataSet:
     whole = draw_shapes(TRAIN_COUNT + TEST_COUNT, 0, progress)
     train, test = whole.take(slice(TRAIN_COUNT)), whole.take(slice(TRAIN_COUNT, None))
     return DataSet("shapes", SHAPES, train, test, Preparation())

@@ -1,5 +1,6 @@
 """Making a photo or a drawing of handwriting look like an MNIST digit.
 
-`paper` takes away the ground and `ruling` its lines, `ink` picks the marks that belong to the
-writing, and `pen` gives them MNIST's size and stroke width. None of it needs compiling.
+`paper` tells which is the ink, `darkness` and `ruling` take away the ground and its lines, `ink`
+picks the marks that belong to the writing, and `pen` gives them MNIST's size and stroke width.
+It is all NumPy, so that the first picture waits for no compiler.
 """

@@ -72,6 +72,15 @@ class Pieces:
     starts: Array
     ends: Array
 
+    @property
+    def extents(self) -> Array:
+        """The longer side of each piece."""
+        return np.asarray((self.ends - self.starts).max(axis=1))
+
+    @property
+    def at_edge(self) -> Array:
+        return np.asarray(((self.starts == 0) | (self.ends == self.mask.shape)).any(axis=1))
+
     def sums(self, values: Array) -> Array:
         return np.bincount(self.numbers, values[self.mask], len(self.starts))
 

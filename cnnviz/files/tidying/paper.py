@@ -13,7 +13,7 @@ from cnnviz.core.arrays import Array
 from cnnviz.files.tidying.morphology import closing
 
 # Guesses are made on a copy of about this size.
-GLANCE = 200
+GLANCE = 180
 # Tiny pictures have strokes one pixel wide, which no smoothing must touch.
 TINY = 64
 
@@ -25,19 +25,17 @@ class Sheet:
     # Whether the ink was the lighter in the picture.
     light_ink: bool
 
-    def darkness(self, window: int) -> Array:
-        """How much darker than its ground each pixel is, for strokes narrower than the window."""
-        return np.asarray(closing(self.grey, window) - self.grey)
-
 
 def sheet_of(image: Image.Image, light_ink: bool | None = None) -> Sheet:
     """The picture is L or RGB. The ink's polarity is guessed unless it is given."""
     grey = _clearest_grey(image)
+    levels = np.asarray(grey)
+    grainy = (np.abs(np.diff(levels.astype(np.int16))) > 2).sum() > 0.3 * levels.size
+    if grainy and max(grey.size) > TINY:
+        grey = grey.filter(ImageFilter.GaussianBlur(0.8))
+        levels = np.asarray(grey)
     if light_ink is None:
         light_ink = _is_light_ink(_glance(grey))
-    levels = np.asarray(grey)
-    if max(grey.size) > TINY and np.abs(np.diff(levels.ravel().astype(np.int16))).mean() > 2:
-        levels = np.asarray(grey.filter(ImageFilter.GaussianBlur(0.8)))
     return Sheet(255 - levels if light_ink else levels, light_ink)
 
 
@@ -45,10 +43,9 @@ def border_of(values: Array) -> Array:
     return np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
 
 
-def grain_of(darkness: Array) -> tuple[float, float]:
-    """The darkness that bare paper usually has, and its spread. Most of a picture is bare."""
-    low, middle = np.percentile(darkness[::2, ::2], [15, 45])
-    return float(middle), float(middle - low)
+def quantile(levels: Array, share: float) -> int:
+    """Of bytes, by counting, which is much quicker than sorting."""
+    return int(np.searchsorted(np.bincount(levels.ravel()).cumsum(), share * levels.size))
 
 
 def _glance(image: Image.Image) -> Array:
@@ -57,37 +54,29 @@ def _glance(image: Image.Image) -> Array:
 
 def _clearest_grey(image: Image.Image) -> Image.Image:
     """Brightness, unless one colour shows far more: yellow on white, or red on green."""
-    grey = image.convert("L")
+    choices = [image.convert("L"), *image.split()]
     if image.mode == "L":
-        return grey
-
-    def contrast(band: Image.Image) -> float:
-        levels = _glance(band)
-        return max(_narrow_marks(levels, [9]), _narrow_marks(255 - levels, [9]))
-
-    bands = image.split()
-    contrasts = [contrast(band) for band in bands]
-    return bands[np.argmax(contrasts)] if max(contrasts) > 3 * contrast(grey) else grey
+        return choices[0]
+    edges = [edges_of(_glance(choice)).sum() for choice in choices]
+    return choices[np.argmax(edges) if max(edges) > 4 * edges[0] else 0]
 
 
 def _is_light_ink(levels: Array) -> bool:
-    # The gaps in a digit are narrow too, but shorter than its strokes.
-    windows = [
-        side for side in (3, 5, 9, 17, 33, 65, 129) if side <= max(3, 0.7 * max(levels.shape))
-    ]
-    dark, light = _narrow_marks(levels, windows), _narrow_marks(255 - levels, windows)
-    # The ground usually reaches the border.
-    lightest, darkest = float(levels.max()), float(levels.min())
-    lean = 2 * (float(np.median(border_of(levels))) - darkest) / max(lightest - darkest, 1) - 1
-    return light * 2**-lean > dark * 2**lean
+    """Every edge of a stroke belongs to something narrow. Of the gaps' edges, only some do."""
+    edges = edges_of(levels)
+    dark = light = 0.0
+    window = 3
+    while window <= max(3, 0.7 * max(levels.shape)):
+        dark += np.minimum(edges_of(closing(levels, window) - levels), edges).sum() / window
+        light += np.minimum(edges_of(closing(~levels, window) - ~levels), edges).sum() / window
+        window = 2 * window - 1
+    # Where that is close, the ground is what the picture has more of.
+    if 0.75 * light <= dark <= light / 0.75:
+        return quantile(levels, 0.5) < (int(levels.min()) + int(levels.max())) / 2
+    return light > dark
 
 
-def _narrow_marks(levels: Array, windows: list[int]) -> float:
-    """About the length of the dark strokes times their contrast, at the width that suits them."""
-    best = 0.0
-    for window in windows:
-        darkness = closing(levels, window) - levels
-        usual, spread = grain_of(darkness)
-        marks = np.maximum(darkness - np.float32(usual + 4 * spread + 3), 0)
-        best = max(best, float((marks**1.5).sum()) / window**1.3)
-    return best
+def edges_of(levels: Array) -> Array:
+    """The squared steps between neighbours, in which a clear edge outweighs much grain."""
+    levels = levels.astype(np.float32)
+    return np.asarray(np.concatenate([np.diff(levels, axis=n).ravel() for n in (0, 1)]) ** 2)

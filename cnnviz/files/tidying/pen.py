@@ -49,4 +49,4 @@ def is_tidy(ink: Array) -> bool:
 def _resized(ink: Array, scale: float, resample: Image.Resampling) -> Array:
     height, width = (max(round(side * scale), 1) for side in ink.shape)
     image = Image.fromarray(np.asarray(ink, np.float32)).resize((width, height), resample)
-    return np.clip(np.asarray(image), 0, 1)
+    return np.asarray(np.clip(np.asarray(image), 0, 1))

@@ -3,12 +3,12 @@
 import numpy as np
 
 from cnnviz.core.arrays import Array
-from cnnviz.files.tidying.morphology import box_of, running
-from cnnviz.files.tidying.paper import TINY
+from cnnviz.files.tidying.morphology import box_of, grow, pieces_of, running
+from cnnviz.files.tidying.paper import TINY, quantile
 
 # A line is looked for at points this far apart, which makes the search that much quicker.
 STEP = 4
-# Up to about 15 degrees, the gentlest first.
+# Up to about 15 degrees.
 SLOPES = np.linspace(-0.27, 0.27, 37)
 # No digit has this many long straight strokes side by side.
 MANY = 4
@@ -19,38 +19,62 @@ def without_ruling(darkness: Array, faint: float) -> Array:
     if min(darkness.shape) <= TINY:
         return darkness
     lines = np.maximum(_ruling(darkness, faint), _ruling(darkness.T, faint).T)
-    return np.asarray(darkness - np.minimum(lines, darkness))
+    if not lines.any():
+        return darkness
+    darkness = darkness - np.minimum(lines, darkness)
+    # Scraps remain beside the lines, and where one only cuts a corner and was too short to find.
+    marks = darkness > faint
+    pieces = pieces_of(grow(marks, 1))
+    sides, areas = pieces.ends - pieces.starts, pieces.sums(marks)
+    straight = sides.min(axis=1) < 0.3 * sides.max(axis=1) + 5
+    tones = pieces.sums(darkness * marks) / areas / lines.max()
+    beside = pieces.sums(marks & grow(lines > faint, 2)) > 0.9 * areas
+    outer = (np.abs((pieces.starts + pieces.ends) / marks.shape - 1) > 0.85).any(axis=1)
+    scraps = straight & ((outer & (tones < 1)) | (beside & (tones < 0.2)))
+    return np.asarray(darkness * ~pieces.only(scraps))
 
 
 def _ruling(darkness: Array, faint: float) -> Array:
     """How much to take off for the lines that run from left to right."""
     nothing = np.zeros_like(darkness)
-    marks = darkness > faint
-    if marks.any(axis=0).mean() < 0.45:
+    if (darkness > faint).any(axis=0).mean() < 0.45:
         return nothing
     lines = _straight(darkness, 0.3)
-    crossings = (np.diff((lines > faint).astype(np.int8), axis=0, prepend=0) > 0).sum(axis=0)
-    if np.percentile(crossings, 65) < MANY:
+    if not (lines > faint).any():
+        return nothing
+    if np.percentile(_crossings(lines, faint), 55) < MANY:
         lines = _straight(darkness, 0.9)
-        rest = marks & (lines <= faint)
-        if not (lines > faint).any() or not _is_other_writing(darkness, lines, rest):
+        if not (lines > faint).any() or _may_be_strokes(darkness, lines, faint):
             return nothing
-    # Where the pen runs along a line, only the line's own darkness comes off.
-    usual = np.percentile(np.minimum(lines, darkness)[marks & (lines > faint)], 75)
-    return np.asarray(np.minimum(1.4 * lines, min(1.4 * usual, 255)), np.uint8)
+    # Where the pen runs along a line, only the line's own darkness comes off. Each line counts
+    # once, by the top of its ridge, however wide it is.
+    rising = np.diff(lines.astype(np.int16), axis=0, prepend=0, append=0)
+    ridges = (rising[:-1] > 0) & (rising[1:] <= 0) & (lines > faint)
+    usual = quantile(lines[ridges], 0.6)
+    return np.asarray(np.minimum(1.5 * lines, min(1.5 * usual, 255)), np.uint8)
 
 
-def _is_other_writing(darkness: Array, lines: Array, rest: Array) -> bool:
-    """A line from edge to edge may be a stroke of a digit that fills the picture."""
-    if not rest.any():
+def _crossings(lines: Array, faint: float) -> Array:
+    """How many thin lines each column meets."""
+    marks = np.pad(lines > faint, ((1, 0), (0, 0)))
+    broad = running(np.minimum, marks, 8 + max(lines.shape) // 100, 0)
+    every, too_broad = ((mask[1:] & ~mask[:-1]).sum(axis=0) for mask in (marks, broad))
+    return np.asarray(every - too_broad)
+
+
+def _may_be_strokes(darkness: Array, lines: Array, faint: float) -> bool:
+    """What runs from edge to edge may be part of a digit that fills the picture."""
+    line = int(lines.max())
+    if darkness.max() > 1.6 * line:
         return False
-    line, ink = np.percentile(lines[lines > 0.3 * lines.max()], 90), darkness[rest].max()
-    if ink > 1.6 * line:
-        return True
-    strong = rest & (darkness > 0.6 * line)
-    if strong.sum() < 0.05 * (darkness > 0.6 * line).sum():
-        return False
-    return bool((np.array(strong[box_of(strong)].shape) < 0.7 * np.array(strong.shape)).all())
+    count = np.median(_crossings(lines, faint))
+    strong = darkness > 0.6 * line
+    rest = strong & ~grow(lines > faint, max(lines.shape) // 25)
+    if rest.sum() < 0.03 * strong.sum():
+        # A lone line may be a 1. Several hairlines are an empty page.
+        return bool(count < 2)
+    spans = np.divide(rest[box_of(rest)].shape, rest.shape)
+    return bool(count < 1 or spans.max() > 0.7)
 
 
 def _straight(darkness: Array, share: float) -> Array:

@@ -1,0 +1,84 @@
+"""My own symbols: a data set made from drawings on the pad, and the file that keeps them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from cnnviz.core.arrays import Shape
+from cnnviz.core.data import DataSet, Split
+from cnnviz.core.preparation import HANDWRITING
+from cnnviz.errors import UserError
+from cnnviz.files.datasets.splitting import check_size, set_test_aside
+from cnnviz.files.network_file import check_version
+from cnnviz.files.reading import reading
+from cnnviz.files.saving import save_bytes
+from cnnviz.files.strokes import Strokes, draw_strokes
+
+VERSION = 1
+SUFFIX = ".json"
+FILE_BYTES = 16 * 1024**2
+
+Drawings = Mapping[str, Sequence[Strokes]]
+# The pad is 0 to 1, but a pen may stray outside it.
+Coordinate = Annotated[float, msgspec.Meta(ge=-100, le=100)]
+
+
+class Document(msgspec.Struct, forbid_unknown_fields=True):
+    version: int
+    # By class, then drawing, stroke and point.
+    symbols: dict[str, list[list[list[tuple[Coordinate, Coordinate]]]]]
+
+
+def from_drawings(
+    drawings: Drawings, name: str = "my own symbols", input_shape: Shape | None = None
+) -> DataSet:
+    """The classes keep their order. Empty drawings are skipped and counted."""
+    if len(drawings) < 2:
+        raise UserError("Name at least two symbols to tell apart.")
+    shape = input_shape or (1, 28, 28)
+    count = sum(map(len, drawings.values()))
+    check_size(count * math.prod(shape))
+    pictures, labels = [], []
+    for label, (symbol, examples) in enumerate(drawings.items()):
+        if not symbol.strip():
+            raise UserError("Every symbol needs a name.")
+        inks = (draw_strokes(strokes, (shape[1], shape[2]), tidy=True) for strokes in examples)
+        drawn = [np.rint(ink * 255).astype(np.uint8) for ink in inks if ink is not None]
+        if len(drawn) < 2:
+            raise UserError(f"Draw {symbol!r} at least twice; ten times is better.")
+        pictures += [np.broadcast_to(picture, shape) for picture in drawn]
+        labels += [label] * len(drawn)
+    train, test = set_test_aside(Split(np.array(pictures), np.array(labels, np.int64)))
+    return DataSet(name, tuple(drawings), train, test, HANDWRITING, count - len(labels))
+
+
+def save_drawings(drawings: Drawings, path: Path) -> None:
+    """Work in progress can be saved too: a class may have no drawings yet."""
+    symbols = {
+        symbol: [
+            [np.asarray(stroke, float).clip(-100, 100).round(4).tolist() for stroke in strokes]
+            for strokes in examples
+        ]
+        for symbol, examples in drawings.items()
+    }
+    content = msgspec.json.encode(Document(VERSION, symbols))
+    if len(content) > FILE_BYTES:
+        raise UserError(f"{path}: the drawings come to more than {FILE_BYTES // 1024**2} MiB.")
+    save_bytes(path, content)
+
+
+def load_drawings(path: Path) -> dict[str, list[Strokes]]:
+    with reading(path, msgspec.MsgspecError, RecursionError, UnicodeError):
+        if path.stat().st_size > FILE_BYTES:
+            raise UserError(f"it is larger than the limit of {FILE_BYTES // 1024**2} MiB.")
+        text = path.read_text(encoding="utf-8-sig")
+        check_version(text, VERSION)
+        symbols = msgspec.json.decode(text, type=Document).symbols
+    return {
+        symbol: [tuple(np.reshape(stroke, (-1, 2)) for stroke in strokes) for strokes in examples]
+        for symbol, examples in symbols.items()
+    }

@@ -1,0 +1,38 @@
+"""What every data set from outside goes through: a size check, and setting a test split aside."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cnnviz import limits
+from cnnviz.core.data import Split
+from cnnviz.errors import UserError
+
+TEST_SHARE = 0.2
+
+
+def check_size(size: int) -> None:
+    if size > limits.DATA_SET_BYTES:
+        raise UserError(
+            f"it comes to {size / 1024**3:,.1f} GiB of data; "
+            f"the limit is {limits.DATA_SET_BYTES // 1024**3} GiB."
+        )
+
+
+def check_classes(classes: Sequence[str]) -> None:
+    if len(classes) < 2:
+        found = f"only one class, {classes[0]!r}" if classes else "no pictures that can be read"
+        raise UserError(f"it has {found}. A network needs at least two classes to tell apart.")
+
+
+def set_test_aside(whole: Split) -> tuple[Split, Split]:
+    """A fifth of each class, and always the same fifth, so that evaluating later is fair."""
+    order = np.lexsort((np.random.default_rng(0).random(len(whole)), whole.labels))
+    counts = np.bincount(whole.labels)
+    wanted = np.minimum(np.maximum(np.rint(TEST_SHARE * counts), 1), counts - 1)
+    ranks = np.arange(len(whole)) - np.repeat(np.cumsum(counts) - counts, counts)
+    for_test = np.zeros(len(whole), bool)
+    for_test[order] = ranks < np.repeat(wanted, counts)
+    if not for_test.any():
+        raise UserError("it has one picture of each class. Training and testing need at least two.")
+    return whole.take(~for_test), whole.take(for_test)

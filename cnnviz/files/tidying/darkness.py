@@ -1,0 +1,61 @@
+"""How much ink there is at each pixel, once the paper, its lines and its grain are taken off."""
+
+import numpy as np
+
+from cnnviz.core.arrays import Array
+from cnnviz.files.tidying.morphology import box_of, closing, grow, pieces_of
+from cnnviz.files.tidying.paper import TINY, border_of, quantile
+from cnnviz.files.tidying.ruling import without_ruling
+
+# Out of 255. Anything fainter is the paper's own texture.
+FAINTEST = 9
+
+
+def darkness_of(grey: Array) -> tuple[Array, float]:
+    """For dark ink, in bytes. Also the least darkness that is more than the paper's grain."""
+    darkness = _with_edge_strokes(grey, _below_ground(grey))
+    # Most of a picture is bare paper.
+    usual = quantile(darkness, 0.45)
+    spread = usual - quantile(darkness, 0.15)
+    faint = max(FAINTEST, (5 if max(grey.shape) > TINY else 3) * spread)
+    return without_ruling(darkness - np.minimum(darkness, usual), 0.6 * faint), faint
+
+
+def _below_ground(grey: Array) -> Array:
+    """The ground is a closing wide enough for the pen. A wider one takes shadows for strokes."""
+    side = max(grey.shape)
+    wide = np.asarray(closing(grey, max(int(0.6 * side), 3)) - grey)
+    if side <= TINY:
+        return wide
+    window = side // 16
+    darkness = closing(grey, window) - grey
+    if _is_clear_ink(wide):
+        while window < 0.3 * side and (wide - darkness).max() > 0.5 * wide.max():
+            window *= 2
+            darkness = closing(grey, window) - grey
+    return np.asarray(darkness)
+
+
+def _is_clear_ink(darkness: Array) -> bool:
+    """Unlike a shadow, a broad pen's mark has a sharp rim, and does not come in from one side."""
+    halo, dark, core = (darkness > share * darkness.max() for share in (0.25, 0.5, 0.75))
+    return bool(core.sum() > 0.4 * halo.sum() and (border_of(dark).mean() < 0.02 or _fills(dark)))
+
+
+def _fills(mask: Array) -> bool:
+    return bool((np.array(mask[box_of(mask)].shape) > 0.85 * np.array(mask.shape)).all())
+
+
+def _with_edge_strokes(grey: Array, darkness: Array) -> Array:
+    """In a tight crop, strokes lie along the edge, where a closing takes them for the ground."""
+    ground = quantile(grey, 0.9)
+    plain = np.asarray(ground - np.minimum(grey, ground))
+    dark = plain > 0.5 * plain.max()
+    if not border_of(dark).any() or not _fills(dark):
+        return darkness
+    if (plain[~grow(dark, 1 + max(dark.shape) // 50)] > 0.25 * plain.max()).any():
+        return darkness
+    # On even paper, what is dark and joined to strokes that were found is a stroke too.
+    pieces = pieces_of(dark)
+    joined = pieces.only(pieces.sums(darkness > 0.5 * plain.max()) > 0.15 * pieces.sums(dark))
+    return np.asarray(np.maximum(darkness, plain * grow(joined, 1)))
