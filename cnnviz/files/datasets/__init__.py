@@ -26,6 +26,7 @@ from cnnviz.files.datasets.folders import (
 from cnnviz.files.datasets.idx import idx_sets, read_idx
 from cnnviz.files.datasets.layout import is_hidden
 from cnnviz.files.datasets.npz import read_npz
+from cnnviz.files.datasets.penned import mnist_with_strokes
 from cnnviz.files.datasets.shapes import generated_shapes
 from cnnviz.files.pictures import PICTURE_SUFFIXES
 from cnnviz.files.reading import reading
@@ -36,6 +37,7 @@ BUILT_IN: dict[str, Callable[[Progress], DataSet]] = {
     "mnist": mnist,
     "fashion": fashion,
     "shapes": generated_shapes,
+    "mnist+strokes": mnist_with_strokes,
 }
 
 
