@@ -71,14 +71,16 @@ def _is_handwriting(image: Image.Image) -> bool:
     writing = find_writing(image)
     if writing.ink is None:
         return False
-    thin = stroke_width(writing.ink) < 0.24 * max(writing.ink.shape)
+    width = stroke_width(writing.ink) / max(writing.ink.shape)
     alone = writing.ink.sum() > 0.85 * writing.marks.sum() and writing.marks.mean() < 0.3
     # A photo of a thing has edges away from whatever was taken for ink.
     grey = np.asarray(image.convert("L").resize(writing.marks.shape[::-1], Image.Resampling.BOX))
     steps = np.hypot(*np.gradient(np.pad(grey, 1, "edge").astype(np.float32)))[1:-1, 1:-1]
     away = steps[~grow(writing.marks > 0.2, 2)]
     plain = not away.size or np.percentile(away, 90) < 0.12 * steps.max()
-    return bool(thin and alone and plain)
+    # So has squared paper, but then what is found is sparse and drawn with a fine pen.
+    fine = width < 0.1 and writing.marks.mean() < 0.04 and max(image.size) > SIDES[1]
+    return bool(width < 0.24 and alone and (plain or fine))
 
 
 def _tells_classes_apart(features: Array, names: Array) -> bool:
