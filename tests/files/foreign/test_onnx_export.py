@@ -1,0 +1,56 @@
+"""onnxruntime is the independent check of every layer's forward pass."""
+
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import cnnviz
+from cnnviz.core.architecture import Architecture
+from cnnviz.core.layers import KINDS, Conv, ReLU
+from cnnviz.core.preparation import CLOTHES
+from cnnviz.files.converting import save_onnx
+from cnnviz.files.foreign.onnx_export import onnx_model
+from tests.strategies import networks, random_input, randomised
+
+
+def runtime_error(network):
+    model = onnx_model(network)
+    onnx.checker.check_model(model, full_check=True)
+    batch = np.stack([random_input(network, seed) for seed in range(2)])
+    [outputs] = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"input": batch})
+    ours = np.stack([network.trace(x).output for x in batch])
+    assert outputs.shape == ours.shape
+    return np.abs(outputs - ours).max()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=15)
+@given(data=st.data())
+def test_onnxruntime_agrees(kind, data):
+    network = data.draw(networks(kind, classifier=data.draw(st.booleans()) or "softmax" in kind))
+    assert runtime_error(network) < 1e-4
+
+
+@pytest.mark.parametrize("name", ["digits", "lenet5", "colour", "dense", "residual"])
+def test_a_built_in_network_comes_back_whole(name, tmp_path):
+    network = randomised(cnnviz.load(name).architecture)
+    network = replace(network, classes=tuple("abcdefghiй"), preparation=CLOTHES)
+    assert runtime_error(network) < 1e-4
+    save_onnx(network, tmp_path / "out.onnx")
+    back = cnnviz.load(tmp_path / "out.onnx")
+    assert (back.classes, back.preparation) == (network.classes, CLOTHES)
+    assert [(n.name, n.layer.kind, n.sources, n.shape) for n in back.architecture] == [
+        (n.name, n.layer.kind, n.sources, n.shape) for n in network.architecture
+    ]
+    x = random_input(network)
+    assert np.array_equal(back.trace(x).output, network.trace(x).output)
+
+
+def test_layers_may_have_the_names_that_the_file_gives_to_other_things():
+    layers = [Conv(name="a", filters=1), ReLU(name="a.weight"), ReLU(name="a_conv")]
+    assert runtime_error(randomised(Architecture((1, 5, 5), layers))) < 1e-4
