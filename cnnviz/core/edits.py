@@ -89,6 +89,15 @@ class Distortion(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     # The noise's standard deviation, as a share of the range from black to white.
     noise: float = 0.0
 
+    def __post_init__(self) -> None:
+        moves = (self.right, self.down, self.turn)
+        if not (
+            all(abs(move) <= 1e6 for move in moves)
+            and 0.01 <= self.scale <= 100
+            and 0 <= self.noise <= 10
+        ):
+            raise UserError("A shift, turn, scale or noise is out of range.")
+
 
 def distorted(x: Array, distortion: Distortion, ground: Array, low: Array, high: Array) -> Array:
     """Ground, low and high hold, for each channel, what fills the gaps and the valid range."""

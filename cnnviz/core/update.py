@@ -1,8 +1,8 @@
-"""One step of an optimizer on one picture: a pure function of a trace and the optimizer's memory."""
+"""One step of an optimizer on one picture: a pure function of a trace and a memory."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -25,9 +25,14 @@ class Memory:
     steps: int = 0
     arrays: Mapping[tuple[str, str], tuple[Array, ...]] = field(default_factory=dict)
 
+    @property
+    def count(self) -> int:
+        """How many arrays it keeps for each parameter."""
+        return {"sgd": 0, "momentum": 1, "adam": 2}[self.optimizer]
+
     def of(self, layer: str, key: str, like: Array) -> tuple[Array, ...]:
-        count = {"sgd": 0, "momentum": 1, "adam": 2}[self.optimizer]
-        return self.arrays.get((layer, key)) or tuple(np.zeros_like(like) for _ in range(count))
+        kept = self.arrays.get((layer, key))
+        return kept or tuple(np.zeros_like(like) for _ in range(self.count))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +47,13 @@ class Update:
     @property
     def network(self) -> Network:
         return self.after.network
+
+    def direction(self, layer: str, key: str, index: tuple[Array, ...]) -> Array:
+        """What the rate is multiplied by, for some of a parameter's cells."""
+        grad = self.before[layer].param_grads[key]
+        kept = tuple(array[index] for array in self.old_memory.of(layer, key, grad))
+        memory = replace(self.old_memory, arrays={(layer, key): kept})
+        return -_moved(np.zeros_like(grad[index]), frozen(grad[index]), 1.0, memory, layer, key)[0]
 
     @property
     def lowers_loss(self) -> bool:
@@ -71,9 +83,9 @@ def _rates_to_try(trace: Trace, memory: Memory) -> list[float]:
             slope -= float(np.vdot(direction.astype(np.float64), grad))
     if not trace.loss or not 0 < slope < math.inf:
         return [0.01]
-    # Along the tangent, half of this rate would use up the whole loss. The real curve flattens,
-    # so the step is plain to see and leaves something for the next.
-    ideal = max(2 * trace.loss / slope, RATES[0])
+    # Along the tangent, this rate would use up the whole loss. The real curve flattens, so the
+    # step is plain to see and leaves something for the next.
+    ideal = max(trace.loss / slope, RATES[0])
     smaller = [rate for rate in reversed(RATES) if rate <= min(ideal, 1)]
     if ideal <= 1:
         return smaller[:12]

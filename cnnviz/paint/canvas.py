@@ -1,0 +1,232 @@
+"""A painter that speaks in text, boxes and lines, and remembers what lies under each point."""
+
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache
+from typing import Literal, NamedTuple
+
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QBrush, QColor, QFont, QFontMetricsF, QPainter, QPainterPath, QPen
+
+from cnnviz.core.arrays import Array, Index
+from cnnviz.core.terms import Cell
+from cnnviz.paint.scales import image_of
+from cnnviz.paint.theme import Theme, font
+
+Align = Literal["left", "centre", "right"]
+SMALL, BODY, LARGE = 12, 13, 16
+LINE = 20
+
+
+class Hit(NamedTuple):
+    """What lies under a point."""
+
+    text: str = ""
+    cell: Cell | None = None
+    # The step of this segment that works here: pointing moves the window to it.
+    step: Index | None = None
+    # Clicking shows this channel in full.
+    channel: int | None = None
+    # Clicking does this, such as ("nudge", "") or ("fold", "conv1").
+    action: tuple[str, str] | None = None
+    rect: QRectF | None = None
+
+
+class Spots:
+    """Areas that can be pointed at. Later ones lie on top."""
+
+    def __init__(self) -> None:
+        self.areas: list[tuple[QRectF, Callable[[QPointF], Hit | None]]] = []
+
+    def add(self, rect: QRectF, hit: Hit) -> None:
+        self.areas.append((rect, lambda _: hit._replace(rect=rect)))
+
+    def add_grid(
+        self, rect: QRectF, shape: tuple[int, ...], hit: Callable[[int, int], Hit | None]
+    ) -> None:
+        rows, columns = shape
+
+        def at(point: QPointF) -> Hit | None:
+            row = min(rows - 1, int((point.y() - rect.top()) / rect.height() * rows))
+            column = min(columns - 1, int((point.x() - rect.left()) / rect.width() * columns))
+            found = hit(row, column)
+            return found and found._replace(rect=cell_rect(rect, shape, row, column))
+
+        self.areas.append((rect, at))
+
+    def at(self, point: QPointF) -> Hit | None:
+        hits = (find(point) for rect, find in reversed(self.areas) if rect.contains(point))
+        return next((hit for hit in hits if hit), None)
+
+
+def cell_rect(
+    rect: QRectF, shape: tuple[int, ...], row: float, column: float, rows: int = 1, columns: int = 1
+) -> QRectF:
+    """Where some cells of a grid lie."""
+    height, width = rect.height() / shape[0], rect.width() / shape[1]
+    return QRectF(
+        rect.left() + column * width, rect.top() + row * height, columns * width, rows * height
+    )
+
+
+@cache
+def _metrics(size: int, bold: bool, mono: bool) -> QFontMetricsF:
+    return QFontMetricsF(font(size, bold, mono))
+
+
+@lru_cache(maxsize=16384)
+def text_width(text: str, size: int = BODY, bold: bool = False, mono: bool = False) -> float:
+    return _metrics(size, bold, mono).horizontalAdvance(text)
+
+
+@lru_cache(maxsize=4096)
+def _colour(name: str | int) -> QColor:
+    return QColor(name)
+
+
+@lru_cache(maxsize=512)
+def _pen(colour: str, width: float, dashed: bool) -> QPen:
+    # A pen of width 0 is one device pixel wide, and far faster than any other.
+    style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
+    return QPen(
+        QBrush(_colour(colour)), width, style, Qt.PenCapStyle.FlatCap, Qt.PenJoinStyle.MiterJoin
+    )
+
+
+class Canvas:
+    def __init__(self, painter: QPainter, theme: Theme) -> None:
+        self.painter, self.theme = painter, theme
+        self.spots = Spots()
+        # Where each text went, so that tests can find any that collide or are cut short.
+        self.texts: list[tuple[QRectF, str]] = []
+        # Named parts of the picture, for a lesson to point at.
+        self.landmarks: dict[str, QRectF] = {}
+        self._font: QFont | None = None
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+
+    def text(
+        self,
+        rect: QRectF,
+        text: str,
+        size: int = BODY,
+        colour: str | None = None,
+        bold: bool = False,
+        align: Align = "centre",
+        mono: bool = False,
+    ) -> QRectF:
+        """One line, in the middle of the rect's height, cut short if it is too wide."""
+        width, room = text_width(text, size, bold, mono), rect.width()
+        if width > room + 0.5:
+            text = _metrics(size, bold, mono).elidedText(text, Qt.TextElideMode.ElideRight, room)
+            width = text_width(text, size, bold, mono)
+        left = rect.left() + {"left": 0, "centre": 0.5, "right": 1}[align] * (room - width)
+        middle = rect.top() + rect.height() / 2
+        self._use(font(size, bold, mono), colour)
+        self.painter.drawText(QPointF(left, middle + 0.36 * size), text)
+        drawn = QRectF(left, middle - size / 2, width, size)
+        self.texts.append((drawn, text))
+        return drawn
+
+    def paragraph(
+        self,
+        rect: QRectF,
+        text: str,
+        size: int = BODY,
+        colour: str | None = None,
+        align: Align = "left",
+    ) -> None:
+        """Wrapped at spaces, in the middle of the rect's height."""
+        lines = wrapped(text, rect.width(), size)
+        height = 1.35 * size
+        most = max(1, int(rect.height() / height + 0.2))
+        lines = lines if len(lines) <= most else [*lines[: most - 1], " ".join(lines[most - 1 :])]
+        top = rect.center().y() - len(lines) * height / 2
+        for number, line in enumerate(lines):
+            row = QRectF(rect.left(), top + number * height, rect.width(), height)
+            self.text(row, line, size, colour, align=align)
+
+    def fill(self, rect: QRectF, colour: str | int, radius: float = 0, opacity: float = 1) -> None:
+        paint = _colour(colour)
+        if opacity < 1:
+            paint = QColor(paint)
+            paint.setAlphaF(opacity)
+        if not radius:
+            self.painter.fillRect(rect, paint)
+            return
+        self.painter.setPen(Qt.PenStyle.NoPen)
+        self.painter.setBrush(paint)
+        self.painter.drawRoundedRect(rect, radius, radius)
+
+    def outline(
+        self, rect: QRectF, colour: str, width: float = 0, radius: float = 0, dashed: bool = False
+    ) -> None:
+        self.painter.setPen(_pen(colour, width, dashed))
+        self.painter.setBrush(Qt.BrushStyle.NoBrush)
+        if radius:
+            self.painter.drawRoundedRect(rect, radius, radius)
+        else:
+            self.painter.drawRect(rect)
+
+    def outlines(self, rects: list[QRectF], colour: str) -> None:
+        """Many thin ones at once."""
+        self.painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+        self.painter.setPen(_pen(colour, 0, False))
+        self.painter.setBrush(Qt.BrushStyle.NoBrush)
+        self.painter.drawRects(rects)
+        self.painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+
+    def strokes(self, lines: list[QLineF], colour: str, width: float) -> None:
+        self.painter.setPen(_pen(colour, width, False))
+        self.painter.drawLines(lines)
+
+    def restore(self) -> None:
+        """Undo the painter's last `save`, which may also bring back another font."""
+        self.painter.restore()
+        self._font = None
+
+    def hatch(self, rect: QRectF) -> None:
+        self.painter.fillRect(rect, QBrush(_colour(self.theme.muted), Qt.BrushStyle.BDiagPattern))
+
+    def line(
+        self, points: Iterable[QPointF], colour: str, width: float = 0, dashed: bool = False
+    ) -> None:
+        self.painter.setPen(_pen(colour, width, dashed))
+        self.painter.drawPolyline(list(points))
+
+    def link(self, start: QPointF, end: QPointF, colour: str, width: float = 0) -> None:
+        """A curve that leaves and arrives level."""
+        middle = (start.x() + end.x()) / 2
+        path = QPainterPath(start)
+        path.cubicTo(QPointF(middle, start.y()), QPointF(middle, end.y()), end)
+        self.painter.strokePath(path, _pen(colour, width, False))
+
+    def dot(self, centre: QPointF, colour: str, radius: float = 4.5) -> None:
+        self.fill(
+            QRectF(centre.x() - radius, centre.y() - radius, 2 * radius, 2 * radius), colour, radius
+        )
+
+    def cells(self, rect: QRectF, colours: Array) -> None:
+        """A grid of 0xAARRGGBB colours, with hard edges."""
+        self.painter.drawImage(rect, image_of(colours))
+
+    def button(self, rect: QRectF, text: str, action: tuple[str, str]) -> None:
+        self.outline(rect, self.theme.border, 1, 6)
+        self.text(rect, text)
+        self.spots.add(rect, Hit(action=action))
+
+    def _use(self, wanted: QFont, colour: str | None) -> None:
+        if wanted is not self._font:
+            self.painter.setFont(wanted)
+            self._font = wanted
+        self.painter.setPen(_colour(colour or self.theme.text))
+
+
+@lru_cache(maxsize=256)
+def wrapped(text: str, width: float, size: int) -> list[str]:
+    lines = [""]
+    for word in text.split(" "):
+        longer = f"{lines[-1]} {word}".lstrip()
+        if lines[-1] and text_width(longer, size) > width:
+            lines.append(word)
+        else:
+            lines[-1] = longer
+    return lines

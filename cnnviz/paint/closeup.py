@@ -1,0 +1,96 @@
+"""The close-up in any of its modes, scaled to whatever room it is given."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from PySide6.QtCore import QRectF
+
+from cnnviz.paint.canvas import Canvas
+from cnnviz.paint.scales import Scales
+from cnnviz.paint.scenes import answers, draw_arithmetic, texts
+from cnnviz.story import captions
+from cnnviz.story.story import Frame
+from cnnviz.workbench.bench import Mode
+from cnnviz.workbench.questions import DetectsAnswer, NudgeAnswer, WhyAnswer
+
+Answer = NudgeAnswer | DetectsAnswer | WhyAnswer
+
+# Scenes are laid out for at least the first size. Given more than the second, they are enlarged.
+SMALLEST = (820, 200)
+ROOMY = (1130, 290)
+
+
+class Words(NamedTuple):
+    title: str
+    whereabouts: str
+    sentence: str
+
+
+def zoom_for(width: float, height: float, roomy: tuple[int, int] = ROOMY) -> float:
+    shrunk = min(width / SMALLEST[0], height / SMALLEST[1])
+    return max(0.05, shrunk) if shrunk < 1 else max(1, min(width / roomy[0], height / roomy[1]))
+
+
+@contextmanager
+def zoomed(canvas: Canvas, rect: QRectF, zoom: float) -> Iterator[QRectF]:
+    """Gives the rect in the enlarged units, with its corner at 0, 0."""
+    canvas.painter.save()
+    canvas.painter.translate(rect.topLeft())
+    canvas.painter.scale(zoom, zoom)
+    try:
+        yield QRectF(0, 0, rect.width() / zoom, rect.height() / zoom)
+    finally:
+        canvas.restore()
+
+
+def draw_closeup(
+    canvas: Canvas,
+    rect: QRectF,
+    frame: Frame,
+    scales: Scales,
+    mode: Mode = "arithmetic",
+    answer: Answer | None = None,
+) -> None:
+    """The rect is at least SMALLEST. An answer is drawn in place of the step."""
+    if mode == "code" and answer is None:
+        texts.draw_code_view(canvas, rect, frame)
+        return
+    spare = max(0, rect.height() - 0.4 * rect.width()) / 2
+    rect = rect.adjusted(0, spare, 0, -spare)
+    match answer:
+        case NudgeAnswer():
+            answers.draw_nudge(canvas, rect, answer)
+        case WhyAnswer():
+            answers.draw_why(canvas, rect, answer, scales)
+        case DetectsAnswer():
+            answers.draw_detects(canvas, rect, answer, scales)
+        case None if mode == "formula":
+            texts.draw_formula_view(canvas, rect, frame)
+        case None:
+            draw_arithmetic(canvas, rect, frame, scales)
+
+
+def words_for(frame: Frame, mode: Mode = "arithmetic", answer: Answer | None = None) -> Words:
+    match mode, answer:
+        case "nudge", NudgeAnswer():
+            return Words("Check by nudging", str(answer.nudge.cell), answers.nudge_sentence(answer))
+        case "nudge", _:
+            return Words("Check by nudging", "", "")
+        case "why", _:
+            return Words(
+                "Why this answer?",
+                "",
+                "Three ways to ask which pixels mattered to a class's score, the number before "
+                "softmax. They ask different things, so they need not agree.",
+            )
+        case "detects", _:
+            return Words(
+                "What does it detect?",
+                f"{answer.layer}, channel {answer.channel}"
+                if isinstance(answer, DetectsAnswer)
+                else "",
+                "Each tile is all that one cell of this map can see, with that cell's output "
+                "below. The last began as noise, and followed the gradient uphill.",
+            )
+    return Words(captions.title(frame), captions.whereabouts(frame), captions.sentence(frame))

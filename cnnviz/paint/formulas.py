@@ -1,0 +1,34 @@
+"""Typeset formulas, with symbols coloured like the grids."""
+
+from functools import lru_cache
+
+from PySide6.QtCore import QRectF, QSizeF
+from PySide6.QtSvg import QSvgRenderer
+
+from cnnviz.paint.canvas import Canvas
+from cnnviz.paint.theme import Theme
+
+
+@lru_cache(maxsize=256)
+def formula_svg(latex: str, theme: Theme, size: int = 22, inline: bool = False) -> bytes:
+    r"""\V{…}, \W{…} and \G{…} take the colours of values, weights and gradients."""
+    import ziamath  # Slow to import, and not needed for the first screen.
+
+    ziamath.config.svg2 = False  # Qt garbles SVG 2's symbols.
+    for macro, quantity in (("V", "value"), ("W", "weight"), ("G", "gradient")):
+        latex = latex.replace(rf"\{macro}{{", rf"{{\color{{{theme.of_quantity(quantity)}}} ")
+    return str(ziamath.Latex(latex, size=size, color=theme.text, inline=inline).svg()).encode()
+
+
+@lru_cache(maxsize=32)
+def _renderer(latex: str, theme: Theme) -> QSvgRenderer:
+    return QSvgRenderer(formula_svg(latex, theme))
+
+
+def draw_formula(canvas: Canvas, area: QRectF, latex: str) -> None:
+    renderer = _renderer(latex, canvas.theme)
+    natural = renderer.viewBoxF().size()
+    zoom = min(1.2, area.width() / natural.width(), area.height() / natural.height())
+    rect = QRectF(area.topLeft(), QSizeF(natural.width() * zoom, natural.height() * zoom))
+    rect.moveCenter(area.center())
+    renderer.render(canvas.painter, rect)

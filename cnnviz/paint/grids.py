@@ -1,0 +1,251 @@
+"""Grids of coloured numbers, rows of such grids, tables and equations."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtCore import QRectF
+
+from cnnviz.core.arrays import Array, Index
+from cnnviz.core.terms import Factor
+from cnnviz.paint.canvas import BODY, LARGE, LINE, SMALL, Align, Canvas, Hit, cell_rect, text_width
+from cnnviz.paint.scales import LEVELS, Scale, colour_table
+from cnnviz.story.equations import Line, Shown, shown_factor
+from cnnviz.story.numbers import full, number
+
+SMALLEST_TEXT = 10
+MOST_NUMBERS = 170
+OPERATOR_WIDTH = 30
+
+Lookup = Callable[[int, int], Hit | None]
+
+
+class Grid(NamedTuple):
+    title: str
+    values: Array
+    scale: Scale
+    hit: Lookup
+    # False at cells that are not worked out yet.
+    shown: Array | None = None
+    # Writes a value with about so many decimals.
+    write: Callable[[float, int], str] = number
+
+
+def hit_of(shown: Shown) -> Hit:
+    return Hit(shown.description, shown.cell)
+
+
+def factor_grid(title: str, factor: Factor, scale: Scale, first: Index = ()) -> Grid:
+    """The 2-D slice of a factor that lies at the first indices."""
+    return Grid(
+        title,
+        factor.values[first],
+        scale,
+        lambda row, column: hit_of(shown_factor(factor, (*first, row, column))),
+    )
+
+
+def worked_grid(
+    title: str, values: Array, scale: Scale, meaning: str, shown: Array | None = None
+) -> Grid:
+    """Numbers met on the way to a result, which are not cells of the trace."""
+    return Grid(
+        title,
+        values,
+        scale,
+        lambda row, column: Hit(f"{meaning} = {full(values[row, column])}"),
+        shown,
+    )
+
+
+def single(title: str, shown: Shown, scale: Scale, visible: bool = True) -> Grid:
+    value = np.array([[shown.value]])
+    return Grid(title, value, scale, lambda *_: hit_of(shown), np.array([[visible]]))
+
+
+def arriving(shape: tuple[int, ...], share: float) -> Array:
+    """True at the first cells, in reading order."""
+    size = shape[0] * shape[1]
+    return np.asarray(np.arange(size).reshape(shape) < share * size)
+
+
+def draw_grid(canvas: Canvas, rect: QRectF, grid: Grid, gaps: bool = True) -> None:
+    """With the numbers written in, if they fit. Without gaps, it is drawn as a map."""
+    values, theme = grid.values, canvas.theme
+    shape = values.shape
+    colours = grid.scale.colours(values, theme)
+    shown = np.ones(shape, bool) if grid.shown is None else grid.shown
+    # Cells still to come are grey on a map, so that they do not pass for zeros.
+    colours = np.where(shown, colours, colour_table("ink", theme)[0 if gaps else 26])
+    width, height = rect.width() / shape[1], rect.height() / shape[0]
+    canvas.spots.add_grid(rect, shape, lambda row, column: grid.hit(row, column))
+    lettering = _lettering(grid, width, height)
+    canvas.cells(rect, colours)
+    if lettering or (gaps and min(width, height) >= 8):
+        for row in range(1, shape[0]):
+            canvas.fill(
+                QRectF(rect.left(), rect.top() + row * height - 0.5, rect.width(), 1), theme.border
+            )
+        for column in range(1, shape[1]):
+            canvas.fill(
+                QRectF(rect.left() + column * width - 0.5, rect.top(), 1, rect.height()),
+                theme.border,
+            )
+    canvas.outline(rect, theme.border, 1)
+    if lettering is None:
+        return
+    texts, size = lettering
+    for flat in np.flatnonzero(shown).tolist():
+        row, column = divmod(flat, shape[1])
+        colour = ink_on(int(colours[row, column]))
+        canvas.text(cell_rect(rect, shape, row, column), texts[flat], size, colour)
+
+
+def ink_on(ground: int) -> str:
+    """Dark or white, whichever can be read on a 0xAARRGGBB ground."""
+    lightness = 0.3 * (ground >> 16 & 255) + 0.6 * (ground >> 8 & 255) + 0.1 * (ground & 255)
+    return "#141922" if lightness > 133 else "#ffffff"
+
+
+def _lettering(grid: Grid, width: float, height: float) -> tuple[list[str], int] | None:
+    """The most digits, then the largest type, that fit every cell."""
+    if grid.values.size > MOST_NUMBERS or height < SMALLEST_TEXT + 3 or width < 14:
+        return None
+    largest = int(min(15, max(SMALLEST_TEXT, height * 0.55)))
+    for decimals, least in ((3, min(BODY, largest)), (2, SMALLEST_TEXT)):
+        texts = [grid.write(value, decimals) for value in grid.values.ravel().tolist()]
+        widest = max(text_width(text, largest) for text in texts)
+        size = min(largest, int(largest * (width - 4) / widest))
+        if size >= least:
+            return texts, size
+    return None
+
+
+def draw_row(canvas: Canvas, area: QRectF, parts: Sequence[Grid | str]) -> list[QRectF]:
+    """Titled grids side by side, with operators between them. Gives each grid's place."""
+    grids = [part for part in parts if isinstance(part, Grid)]
+    large = [grid for grid in grids if grid.values.size > 1]
+    room = (
+        area.width() - OPERATOR_WIDTH * (len(parts) - len(grids)) - 72 * (len(grids) - len(large))
+    )
+    rows = max(grid.values.shape[0] for grid in grids)
+    width = min(64, room / max(1, sum(grid.values.shape[1] for grid in large)))
+    height = min(54, (area.height() - LINE) / rows, width)
+    width = min(width, max(1.7 * height, 40 if height >= 13 else 0))
+    if not large:
+        height = min(48, area.height() - LINE)
+
+    def size(grid: Grid) -> tuple[float, float]:
+        if grid.values.size == 1:
+            return 72, min(48, max(height, 34), area.height() - LINE)
+        return width * grid.values.shape[1], height * grid.values.shape[0]
+
+    slots = [OPERATOR_WIDTH if isinstance(part, str) else size(part)[0] for part in parts]
+    # A title may be wider than its grid, where there is room to spare.
+    wanted = [
+        0 if isinstance(part, str) else max(0, text_width(part.title, BODY, True) - slot - 20)
+        for part, slot in zip(parts, slots, strict=True)
+    ]
+    share = min(1, max(0, area.width() - sum(slots)) / (sum(wanted) or 1))
+    slots = [slot + share * extra for slot, extra in zip(slots, wanted, strict=True)]
+    x, middle = area.center().x() - sum(slots) / 2, area.center().y() + LINE / 2
+    places = []
+    for part, slot in zip(parts, slots, strict=True):
+        if isinstance(part, str):
+            canvas.text(QRectF(x, middle - 12, slot, 24), part, 19, canvas.theme.muted)
+        else:
+            across, down = size(part)
+            rect = QRectF(round(x + (slot - across) / 2), round(middle - down / 2), across, down)
+            canvas.text(
+                QRectF(x - 13, rect.top() - LINE - 1, slot + 26, LINE), part.title, bold=True
+            )
+            draw_grid(canvas, rect, part)
+            places.append(rect)
+        x += slot
+    return places
+
+
+def draw_table(
+    canvas: Canvas, area: QRectF, heads: Sequence[str], rows: Sequence[Grid], marked: int | None
+) -> QRectF:
+    """Named rows of numbers under column heads. Gives the place of the numbers."""
+    names = max(text_width(row.title) for row in rows) + 10
+    width = min(84, (area.width() - names) / len(heads))
+    height = min(40, (area.height() - LINE) / len(rows))
+    left = area.center().x() + (names - width * len(heads)) / 2
+    top = area.center().y() + (LINE - height * len(rows)) / 2
+    body = QRectF(round(left), round(top), width * len(heads), height * len(rows))
+    shape = (len(rows), len(heads))
+    for column, head in enumerate(heads):
+        place = cell_rect(body, shape, 0, column)
+        colour = canvas.theme.text if column == marked else canvas.theme.muted
+        canvas.text(
+            QRectF(place.left() + 1, top - LINE, width - 2, LINE),
+            head,
+            SMALL,
+            colour,
+            column == marked,
+        )
+    for place_in_table, row in enumerate(rows):
+        rect = cell_rect(body, shape, place_in_table, 0, 1, len(heads)).adjusted(0, 1.5, 0, -1.5)
+        canvas.text(
+            QRectF(left - names, rect.top(), names - 8, rect.height()), row.title, align="right"
+        )
+        draw_grid(canvas, rect, row)
+    if marked is not None:
+        canvas.outline(cell_rect(body, shape, 0, marked, len(rows)), canvas.theme.amber, 2, 3)
+    return body
+
+
+def draw_line(
+    canvas: Canvas, rect: QRectF, line: Line, size: int = LARGE, align: Align = "centre"
+) -> QRectF:
+    """An equation, shrunk to fit. Each of its numbers can be pointed at."""
+    theme = canvas.theme
+    for labelled in (True, False):
+        words: list[tuple[str, Shown | None]] = []
+        for part in line:
+            if isinstance(part, str):
+                words.append((part, None))
+            else:
+                words += [(part.label, None)] * bool(labelled and part.label) + [(part.text, part)]
+        natural = sum(text_width(word, size, bool(shown)) + 0.4 * size for word, shown in words)
+        fitted = min(size, int(size * rect.width() / natural))
+        if fitted >= SMALL:
+            break
+    size = max(fitted, 8)
+    widths = [text_width(word, size, bool(shown)) for word, shown in words]
+    total = sum(widths) + 0.36 * size * (len(words) - 1)
+    x = start = rect.left() + {"left": 0, "centre": 0.5, "right": 1}[align] * (rect.width() - total)
+    for (word, shown), width in zip(words, widths, strict=True):
+        place = QRectF(x, rect.top(), width, rect.height())
+        canvas.text(
+            place,
+            word,
+            size,
+            theme.of_quantity(shown.quantity) if shown else theme.muted,
+            bool(shown),
+        )
+        if shown:
+            canvas.spots.add(place.adjusted(-2, 0, 2, 0), hit_of(shown))
+        x += width + 0.36 * size
+    return QRectF(start, rect.top(), total, rect.height())
+
+
+def legend_texts(scale: Scale) -> tuple[str, str]:
+    return number(float(f"{scale.low:.3g}"), 2), number(float(f"{scale.high:.3g}"), 2)
+
+
+def draw_legend(
+    canvas: Canvas, rect: QRectF, scale: Scale, texts: tuple[str, str] | None = None
+) -> None:
+    """One line: the low end, the colours, the high end."""
+    low, high = texts or legend_texts(scale)
+    left = canvas.text(rect, low, SMALL, canvas.theme.muted, align="left").right() + 5
+    right = canvas.text(rect, high, SMALL, canvas.theme.muted, align="right").left() - 5
+    draw_ramp(canvas, QRectF(left, rect.center().y() - 3, right - left, 6), scale)
+
+
+def draw_ramp(canvas: Canvas, bar: QRectF, scale: Scale) -> None:
+    canvas.cells(bar, colour_table(scale.ramp, canvas.theme).reshape(1, LEVELS))
+    canvas.outline(bar, canvas.theme.border)

@@ -1,0 +1,179 @@
+"""A titled panel that shows one map of a trace, or a whole array, with its legend."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF
+
+from cnnviz.core.arrays import Array, Index, Shape, frozen, ravel, unravel
+from cnnviz.core.terms import Cell, Tensor
+from cnnviz.core.window import Window
+from cnnviz.paint.canvas import LINE, Canvas, Hit, cell_rect
+from cnnviz.paint.grids import Grid, draw_grid, draw_legend
+from cnnviz.paint.scales import Scale
+from cnnviz.story.numbers import full
+
+LEGEND = 18
+PADDING, GAP = -1, -2
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Numbers laid out for a panel."""
+
+    title: str
+    tensor: Tensor | None
+    array: Array
+    scale: Scale
+    # For each drawn cell, its flat position in the array; or PADDING; or a GAP between maps.
+    places: Array
+    # Like the array: False where it is not worked out yet.
+    done: Array | None = None
+    # Set if the numbers are not the tensor's final values, such as "so far".
+    meaning: str = ""
+    # The step to preview when a cell of the array is pointed at.
+    step: Callable[[Index], Index | None] | None = None
+    # Set if the array is only this map of the tensor.
+    channel: int | None = None
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Where a sheet was drawn."""
+
+    rect: QRectF
+    sheet: Sheet
+
+    def cells(self, row: float, column: float, rows: int = 1, columns: int = 1) -> QRectF:
+        return cell_rect(self.rect, self.sheet.places.shape, row, column, rows, columns)
+
+    def locate(self, at: Index) -> QRectF | None:
+        """The place of one of the tensor's cells, if it is on this sheet."""
+        sheet = self.sheet
+        if sheet.channel is not None:
+            if at[0] != sheet.channel:
+                return None
+            at = at[1:]
+        found = np.argwhere(sheet.places == ravel(at, sheet.array.shape))
+        return self.cells(*found[0].tolist()) if len(found) else None
+
+
+@lru_cache(maxsize=64)
+def tiled(shape: Shape, aspect: float = 1.0) -> Array:
+    """Places for a whole array: a short row as a column, a long one wrapped, maps as tiles."""
+    size = math.prod(shape)
+    if size == shape[0]:
+        columns = 1 if size <= 12 else math.ceil(math.sqrt(size * aspect))
+        columns = next((n for n in range(columns, columns + 4) if size % n == 0), columns)
+        places = np.append(np.arange(size), [GAP] * (-size % columns))
+        return frozen(places.astype(int).reshape(-1, columns))
+    if len(shape) == 2:
+        return frozen(np.arange(size).reshape(shape))
+    height, width = shape[-2:]
+    count = size // (height * width)
+    across = min(count, max(1, round(math.sqrt(count * aspect * (height + 1) / (width + 1)))))
+    if len(shape) == 4 and shape[1] > 1:
+        across = shape[1]
+    down = -(-count // across)
+    tiles = np.full((down * across, height + 1, width + 1), GAP)
+    tiles[:count, :height, :width] = np.arange(size).reshape(count, height, width)
+    joined = tiles.reshape(down, across, height + 1, width + 1).transpose(0, 2, 1, 3)
+    return frozen(joined.reshape(down * (height + 1), -1)[:-1, :-1])
+
+
+@lru_cache(maxsize=64)
+def padded(window: Window) -> Array:
+    cells = np.arange(window.rows.length * window.columns.length)
+    return window.pad(cells.reshape(window.rows.length, -1), PADDING)
+
+
+def draw_panel(canvas: Canvas, area: QRectF, sheet: Sheet) -> Panel:
+    places = sheet.places
+    rows, columns = places.shape
+    room = area.adjusted(0, LINE, 0, -LEGEND)
+    side = min(room.width() / columns, room.height() / rows, 56)
+    # Very thin arrays are stretched, or they could not be seen.
+    width = max(side * columns, min(room.width(), 64) if columns == 1 else 0)
+    height = max(side * rows, min(room.height(), max(28, 8 * rows * (columns > 8 * rows))))
+    rect = QRectF(
+        round(room.center().x() - width / 2), round(room.center().y() - height / 2), width, height
+    )
+    title = QRectF(area.left() - 8, rect.top() - LINE - 1, area.width() + 16, LINE)
+    canvas.text(title, sheet.title, colour=canvas.theme.muted)
+
+    inside = places >= 0
+    values = np.where(inside, sheet.array.reshape(-1)[places * inside], 0)
+    shown = places != GAP
+    if sheet.done is not None:
+        shown &= sheet.done.reshape(-1)[places * inside] | ~inside
+
+    def hit(row: int, column: int) -> Hit | None:
+        place = int(places[row, column])
+        if place < 0:
+            return Hit("padding") if place == PADDING else None
+        at = (
+            *(() if sheet.channel is None else (sheet.channel,)),
+            *unravel(place, sheet.array.shape),
+        )
+        cell = Cell(sheet.tensor, at) if sheet.tensor else None
+        name = " ".join(filter(None, [str(cell or ""), sheet.meaning]))
+        return Hit(f"{name} = {full(values[row, column])}", cell, sheet.step and sheet.step(at))
+
+    draw_grid(canvas, rect, Grid("", values, sheet.scale, hit, shown), gaps=False)
+    legend = min(area.width(), max(rect.width(), 150))
+    draw_legend(
+        canvas,
+        QRectF(rect.center().x() - legend / 2, rect.bottom() + 2, legend, LEGEND - 2),
+        sheet.scale,
+    )
+    return Panel(rect, sheet)
+
+
+def draw_margins(canvas: Canvas, panel: Panel, window: Window) -> None:
+    """Mark where the padding begins, and hatch any cells that no window reaches."""
+    rows, columns = window.rows, window.columns
+    if window.padded != (rows.length, columns.length):
+        inner = panel.cells(rows.before, columns.before, rows.length, columns.length)
+        canvas.outline(inner, canvas.theme.muted, 1, dashed=True)
+    if rows.left_over:
+        canvas.hatch(panel.cells(rows.covered, 0, rows.left_over, columns.padded))
+    if columns.left_over:
+        canvas.hatch(panel.cells(0, columns.covered, rows.covered, columns.left_over))
+
+
+def draw_window(canvas: Canvas, panel: Panel, window: Window, row: float, column: float) -> QRectF:
+    """The amber window at one position on a padded map."""
+    top, left = row * window.rows.stride, column * window.columns.stride
+    rect = panel.cells(top, left, window.rows.span, window.columns.span)
+    if window.dilation == (1, 1):
+        return mark(canvas, rect)
+    canvas.outline(rect, canvas.theme.amber, 1, dashed=True)
+    for down, across in np.ndindex(window.size):
+        tap = panel.cells(top + down * window.dilation[0], left + across * window.dilation[1])
+        canvas.outline(tap, canvas.theme.amber, 1.5)
+    return rect
+
+
+def mark(canvas: Canvas, rect: QRectF, colour: str | None = None) -> QRectF:
+    """Outline some cells, grown if need be so that the mark can be seen."""
+    across, down = max(0, 7 - rect.width()) / 2, max(0, 7 - rect.height()) / 2
+    grown = rect.adjusted(-across, -down, across, down)
+    canvas.outline(grown, colour or canvas.theme.amber, 2)
+    return grown
+
+
+def magnify(canvas: Canvas, small: QRectF, large: QRectF) -> None:
+    """Show that a grid on the right is a close view of some cells on the left."""
+    amber = canvas.theme.amber
+    canvas.line([small.topRight(), large.topLeft()], amber, 1)
+    canvas.line([small.bottomRight(), large.bottomLeft()], amber, 1)
+    canvas.outline(large, amber, 2)
+
+
+def lead(canvas: Canvas, left: QRectF, right: QRectF) -> None:
+    """A line from one thing to another that stands to its right."""
+    start = QPointF(left.right() + 3, left.center().y())
+    canvas.link(start, QPointF(right.left() - 1, right.center().y()), canvas.theme.amber, 1)

@@ -1,0 +1,309 @@
+"""The whole network on one screen. The maps are a still layer; the playhead is drawn over it."""
+
+import math
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF
+
+from cnnviz.core.architecture import Architecture
+from cnnviz.core.arrays import Array, Index, shape_text, unravel
+from cnnviz.core.terms import INPUT, PICTURE, Cell, Tensor
+from cnnviz.paint.canvas import SMALL, Canvas, Hit, cell_rect, text_width
+from cnnviz.paint.columns import FOOTER, HEADER, Column, lay_out
+from cnnviz.paint.grids import draw_ramp, legend_texts
+from cnnviz.paint.scales import Scale, Scales, image_of, rgb_colours
+from cnnviz.story.numbers import full
+from cnnviz.story.story import Frame
+
+
+class Still(NamedTuple):
+    """What the still layer depends on, besides the trace and the layout."""
+
+    # The first column that shows gradients. Past the last: none does.
+    gradients_from: int = 10**6
+    # A folded layer that shows a later page of its maps, and that page's first channel.
+    page: tuple[str, int] = ("", 0)
+
+
+class Overview:
+    def __init__(
+        self,
+        architecture: Architecture,
+        scales: Scales | None,
+        width: int,
+        height: int,
+        zoom: float = 1.0,
+        unfolded: frozenset[str] = frozenset(),
+    ) -> None:
+        """Without scales there is no pass, and the maps are empty."""
+        self.architecture, self.scales, self.unfolded = architecture, scales, unfolded
+        self.columns = lay_out(architecture, width, height, zoom, unfolded)
+        self.numbers = {column.name: number for number, column in enumerate(self.columns)}
+
+    @property
+    def width(self) -> float:
+        return self.columns[-1].rect.right()
+
+    def column(self, name: str) -> Column:
+        return self.columns[self.numbers[name]]
+
+    def still_for(self, frame: Frame | None) -> Still:
+        if frame is None or not frame.segment.layer:
+            return Still()
+        segment, column = frame.segment, self.column(frame.segment.layer)
+        still = Still()
+        if segment.phase == "backward":
+            leaving = segment.part in ("input", "turn", "turned")
+            reached = frame.record.sources if leaving else (segment.layer,)
+            still = Still(max(self.numbers[name] for name in reached))
+        if (
+            column.folded
+            and frame.at
+            and segment.topic.steps != "input"
+            and frame.at[0] >= column.count
+        ):
+            still = still._replace(page=(column.name, frame.at[0] // column.count * column.count))
+        return still
+
+    def tensor_of(self, column: Column, still: Still) -> Tensor:
+        gradient = Tensor(column.name, "output_grad")
+        shown = self.numbers[column.name] >= still.gradients_from and not column.bars
+        node = self.architecture.nodes.get(column.name)
+        if self.scales and node and node.layer.gives and self.scales.trace.joins_softmax_and_loss:
+            shown = False  # Backward jumps over this output, straight to the scores.
+        return (
+            gradient
+            if shown and self.scales and self.scales.trace.find(gradient) is not None
+            else Tensor(column.name)
+        )
+
+    def channels_of(self, column: Column, still: Still) -> range:
+        first = still.page[1] if still.page[0] == column.name else 0
+        return range(first, min(first + column.count, column.shape[0]))
+
+    def is_row(self, column: Column) -> bool:
+        return column.name != INPUT and math.prod(column.shape) == column.shape[0]
+
+    def locate(self, name: str, at: Index, still: Still, to: Index | None = None) -> QRectF | None:
+        """Where a cell is drawn, or the box from it to another cell of the same map."""
+        column, to = self.column(name), to or at
+        if self.is_row(column):
+            return cell_rect(column.first, column.cells, *divmod(at[0], column.cells[1]))
+        channels = self.channels_of(column, still)
+        if name != INPUT and at[0] not in channels:
+            return None
+        rect = column.map_rect(0 if name == INPUT else at[0] - channels.start)
+        return cell_rect(rect, column.cells, at[1], at[2], to[1] - at[1] + 1, to[2] - at[2] + 1)
+
+    def hit(self, point: QPointF, still: Still) -> Hit | None:
+        column = next((c for c in self.columns if c.rect.contains(point)), None)
+        if column is None or self.scales is None:
+            return None
+        if point.y() < HEADER and column.name != INPUT:
+            layer = self.architecture[column.name].layer
+            can_fold = column.folded or self._block_start(column) in self.unfolded
+            if can_fold and point.y() > HEADER / 2:
+                told = f"{column.count} of {column.shape[0]} maps. Click to show them all."
+                return Hit(
+                    told if column.folded else "Click to fold.",
+                    action=("fold", self._block_start(column)),
+                )
+            return Hit(
+                f"{layer.name}: {layer.title}. Click to go there.", action=("layer", layer.name)
+            )
+        for rect, shape, cell_at in self._grids(column, still):
+            if rect.contains(point):
+                row = min(shape[0] - 1, int((point.y() - rect.top()) / rect.height() * shape[0]))
+                across = min(shape[1] - 1, int((point.x() - rect.left()) / rect.width() * shape[1]))
+                if self.is_row(column) and len(cell_at.at) == 0:
+                    flat = row * shape[1] + across
+                    cell = Cell(
+                        cell_at.tensor, unravel(min(flat, column.shape[0] - 1), column.shape)
+                    )
+                else:
+                    cell = Cell(cell_at.tensor, (*cell_at.at, row, across))
+                text = f"{cell} = {full(self.scales.trace.value(cell))}"
+                return Hit(text, cell, rect=cell_rect(rect, shape, row, across))
+        return None
+
+    def _grids(
+        self, column: Column, still: Still
+    ) -> Iterator[tuple[QRectF, tuple[int, ...], Cell]]:
+        """Each grid in a column: its place, its shape, and the start of its cells' index."""
+        tensor = self.tensor_of(column, still)
+        if self.is_row(column):
+            yield column.first, column.cells, Cell(tensor)
+            return
+        for place, channel in enumerate(self.channels_of(column, still)):
+            yield column.map_rect(place), column.cells, Cell(tensor, (channel,))
+            if column.filter_side and self.scales:
+                weight = Tensor(column.name, "param", "weight")
+                slices = self.scales.trace.array(weight)[channel]
+                yield (
+                    column.filter_rect(place),
+                    slices.shape[1:],
+                    Cell(weight, (channel, int(_strongest(slices[None])[0]))),
+                )
+
+    def _block_start(self, column: Column) -> str:
+        before = self.columns[1 : self.numbers[column.name] + 1]
+        return next((c.name for c in reversed(before) if c.starts_block), before[0].name)
+
+    def draw_still(self, canvas: Canvas, still: Still, visible: QRectF) -> None:
+        theme = canvas.theme
+        for number, column in enumerate(self.columns):
+            if not column.rect.adjusted(-20, 0, 0, 0).intersects(visible):
+                continue
+            rect = column.rect
+            canvas.text(QRectF(rect.left(), 2, rect.width(), 18), column.name, bold=True)
+            shape = shape_text(column.shape, "×")
+            canvas.text(
+                QRectF(rect.left() - 3, 19, rect.width() + 6, 16),
+                shape + " ›" * column.folded,
+                SMALL,
+                theme.forward if column.folded else theme.muted,
+            )
+            if column.filter_side:
+                arrow = "←" if number >= still.gradients_from else "→"
+                canvas.text(QRectF(rect.left() - 17, 2, 18, 18), arrow, colour=theme.muted)
+            self._draw_maps(canvas, column, still)
+        self._draw_skips(canvas, visible)
+        if self.scales:
+            self._draw_legends(canvas, self.scales, still, visible)
+
+    def _draw_maps(self, canvas: Canvas, column: Column, still: Still) -> None:
+        theme, scales, tensor = canvas.theme, self.scales, self.tensor_of(column, still)
+        channels = self.channels_of(column, still)
+        rects = [
+            column.map_rect(place) for place in range(1 if self.is_row(column) else len(channels))
+        ]
+        if column.bars:
+            self._draw_bars(canvas, column)
+            return
+        if scales and tensor == PICTURE:
+            canvas.cells(rects[0], scales.picture_colours(theme))
+        elif scales and self.is_row(column):
+            values = np.zeros(math.prod(column.cells))
+            values[: column.shape[0]] = scales.trace.array(tensor).ravel()
+            canvas.cells(rects[0], scales.of(tensor).colours(values.reshape(column.cells), theme))
+        elif scales:
+            maps = scales.trace.array(tensor)[channels.start : channels.stop]
+            # No use colouring many more cells than there are pixels.
+            skip = max(1, int(column.cells[0] / column.first.height() / 2))
+            maps, scale = maps[:, ::skip, ::skip], scales.of(tensor)
+            if scales.per_map:
+                limits = np.abs(maps).max(axis=(1, 2), keepdims=True)
+                maps, scale = maps / np.where(limits > 0, limits, 1), Scale(scale.ramp, -1, 1)
+            _draw_stack(canvas, rects, scale.colours(maps, theme))
+        if column.filter_side:
+            filters = [column.filter_rect(place) for place in range(len(channels))]
+            if scales:
+                _draw_stack(
+                    canvas, filters, self._filter_colours(canvas, scales, column.name, channels)
+                )
+            rects += filters
+        canvas.outlines(rects, theme.border)
+
+    def _filter_colours(self, canvas: Canvas, scales: Scales, layer: str, channels: range) -> Array:
+        """A filter on a colour picture is drawn in colour; any other by its strongest slice."""
+        tensor = Tensor(layer, "param", "weight")
+        weight = scales.trace.array(tensor)[channels.start : channels.stop]
+        if scales.input_is_colour and self.architecture[layer].sources == (INPUT,):
+            levels = 0.5 + weight / (2 * np.abs(weight).max(axis=(1, 2, 3), keepdims=True) + 1e-30)
+            preparation = scales.trace.network.preparation
+            return rgb_colours(
+                levels[:, :: -1 if preparation and preparation.bgr else 1].swapaxes(0, 1)
+            )
+        return scales.of(tensor).colours(
+            weight[np.arange(len(weight)), _strongest(weight)], canvas.theme
+        )
+
+    def _draw_bars(self, canvas: Canvas, column: Column) -> None:
+        theme, trace = canvas.theme, self.scales and self.scales.trace
+        names = trace.network.class_names if trace and trace.last.name == column.name else ()
+        short = names and all(text_width(name, SMALL) <= 22 for name in names)
+        for unit in range(column.shape[0]):
+            row = cell_rect(column.first, column.cells, unit, 0)
+            share = float(trace[column.name].output[unit]) if trace else 0
+            label = names[unit] if short else str(unit)
+            canvas.text(
+                QRectF(row.left() - 6, row.top(), 22, row.height()),
+                label,
+                min(SMALL, int(row.height())),
+                bold=share > 0.5,
+                align="right",
+            )
+            bar = QRectF(row.left() + 20, row.center().y() - 4, row.width() - 20, 8)
+            canvas.fill(bar, theme.soft)
+            canvas.fill(QRectF(bar.left(), bar.top(), bar.width() * share, 8), theme.forward)
+
+    def _draw_skips(self, canvas: Canvas, visible: QRectF) -> None:
+        """A bracket under the headers for each input that is not the layer before."""
+        skips = [
+            (self.column(source).rect, self.column(node.name).rect)
+            for node in self.architecture
+            for source in node.sources
+            if self.numbers[source] != self.numbers[node.name] - 1
+        ]
+        for number, (start, end) in enumerate(skips):
+            if start.united(end).intersects(visible):
+                y, left, right = (
+                    HEADER - 2 - 2 * (number % 2),
+                    start.center().x() + 4,
+                    end.center().x() - 4,
+                )
+                corners = (left, y - 3), (left, y), (right, y), (right, y + 4)
+                canvas.line([QPointF(*corner) for corner in corners], canvas.theme.forward, 1)
+                canvas.dot(QPointF(right, y + 3), canvas.theme.forward, 2.5)
+
+    def _draw_legends(self, canvas: Canvas, scales: Scales, still: Still, visible: QRectF) -> None:
+        def key(column: Column) -> tuple[str, str]:
+            return scales.groups[column.name][0], self.tensor_of(column, still).role
+
+        for _, run in groupby(self.columns, key):
+            columns = list(run)
+            span, tensor = (
+                columns[0].rect.united(columns[-1].rect),
+                self.tensor_of(columns[0], still),
+            )
+            if columns[0].bars or not span.intersects(visible):
+                continue
+            if tensor == PICTURE:
+                if any(column.filter_side for column in self.columns):
+                    _draw_legend(canvas, span, Scale("weight", -1, 1), ("−", "+"), "filters")
+            elif scales.per_map and not self.is_row(columns[0]):
+                _draw_legend(canvas, span, scales.of(tensor), ("−", "+"), "per map")
+            else:
+                _draw_legend(canvas, span, scales.of(tensor), legend_texts(scales.of(tensor)), "0")
+
+
+def _draw_legend(
+    canvas: Canvas, span: QRectF, scale: Scale, ends: tuple[str, str], middle: str
+) -> None:
+    width = min(span.width() - 4, 260)
+    bar = QRectF(round(span.center().x() - width / 2), span.bottom() - FOOTER + 6, width, 5)
+    draw_ramp(canvas, bar, scale)
+    line, muted = QRectF(bar.left() - 2, bar.bottom() + 2, width + 4, 14), canvas.theme.muted
+    needed = sum(text_width(end, SMALL) for end in ends)
+    if needed + 6 > line.width():
+        canvas.text(line.adjusted(-3, 0, 3, 0), f"±{ends[1]}", SMALL, muted)
+        return
+    canvas.text(line, ends[0], SMALL, muted, align="left")
+    canvas.text(line, ends[1], SMALL, muted, align="right")
+    if 2 * text_width(ends[0], SMALL) + text_width(middle, SMALL) + 4 < line.width():
+        canvas.text(line, middle, SMALL, muted)
+
+
+def _strongest(weight: Array) -> Array:
+    return np.asarray(np.abs(weight).sum(axis=(2, 3)).argmax(axis=1))
+
+
+def _draw_stack(canvas: Canvas, rects: list[QRectF], colours: Array) -> None:
+    """One image holds all the maps, as making an image costs more than drawing one."""
+    _, height, width = colours.shape
+    image = image_of(colours.reshape(-1, width))
+    for place, rect in enumerate(rects):
+        canvas.painter.drawImage(rect, image, QRectF(0, place * height, width, height))

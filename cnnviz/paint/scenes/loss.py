@@ -1,0 +1,101 @@
+"""The loss, and the gradient that backward starts from."""
+
+import numpy as np
+from PySide6.QtCore import QRectF
+
+from cnnviz.core.explain import explain
+from cnnviz.core.terms import LOSS, TARGET, Cell, Tensor, pick
+from cnnviz.paint.grids import arriving, draw_line, draw_table, worked_grid
+from cnnviz.paint.plots import Plot
+from cnnviz.paint.scales import around_zero
+from cnnviz.paint.scenes.dense import chosen_columns, factor_row, heads_of, stepped
+from cnnviz.paint.scenes.stage import EQUATION, Stage
+from cnnviz.story.equations import Line, equation, shown_probability
+from cnnviz.story.numbers import probability
+
+
+def loss(stage: Stage) -> None:
+    frame, trace = stage.frame, stage.trace
+    is_value = frame.cell.tensor == LOSS
+    by_entropy = trace.loss_name == "cross_entropy"
+    area = stage.rect.adjusted(0, 0, -260 if is_value and by_entropy else 0, -EQUATION - 4)
+    cells = np.indices(trace.output.shape)
+    output = Tensor(trace.last.name)
+    outputs = pick("output", output, trace.output, *cells)
+    if by_entropy:
+        outputs = outputs.worked_into(
+            "probability", np.exp(trace.log_probabilities).reshape(trace.output.shape)
+        )
+    targets = pick("target", TARGET, trace.array(TARGET), *cells)
+    current = trace.label if is_value else frame.step
+    columns = chosen_columns(np.abs(outputs.values) + np.abs(targets.values), area, current)
+    scale = around_zero("value", outputs.values, targets.values)
+    rows = [
+        factor_row(outputs.name, outputs, columns, scale),
+        factor_row("target" if is_value else "− target", targets, columns, scale),
+    ]
+    if by_entropy or trace.last.layer.gives == "probabilities":
+        rows[0] = rows[0]._replace(write=probability)
+
+    if is_value:
+        working = explain(trace, Cell(LOSS))
+        assert working is not None
+        terms = working.term_values()[columns][None]
+        title = "−target × ln p" if by_entropy else "½ miss²"
+        rows.append(
+            worked_grid(
+                title,
+                terms,
+                around_zero("value", terms),
+                "its share of the loss",
+                arriving(terms.shape, frame.arrived),
+            )
+        )
+        line = _value_line(stage)
+        if by_entropy:
+            _draw_surprise(stage, QRectF(area.right() + 20, area.top(), 240, stage.rect.height()))
+    else:
+        tensor = frame.cell.tensor
+        gradients = factor_row(
+            "= gradient",
+            pick("gradient", tensor, trace.array(tensor), *cells),
+            columns,
+            around_zero("gradient", trace.array(tensor)),
+        )
+        rows.append(stepped(stage, gradients, columns))
+        given = stage.shown(Cell(output, frame.at), "output")
+        line = equation(
+            shown_probability(frame, frame.step) if by_entropy else given,
+            "−",
+            stage.shown(Cell(TARGET, frame.at), "target"),
+            "=",
+            stage.shown(frame.cell),
+        )
+    name = heads_of(stage, output)
+    marked = None if current is None else columns.tolist().index(current)
+    draw_table(stage.canvas, area, [name(column) for column in columns.tolist()], rows, marked)
+    foot = QRectF(area.left(), area.bottom() + 4, area.width(), EQUATION)
+    stage.canvas.landmarks["equation"] = foot
+    if frame.finished:
+        draw_line(stage.canvas, foot, line)
+
+
+def _value_line(stage: Stage) -> Line:
+    trace = stage.trace
+    value = stage.shown(Cell(LOSS))._replace(digits=4)
+    if trace.loss_name != "cross_entropy" or trace.label is None:
+        return equation("loss: all the shares added up", "=", value)
+    return equation("loss: −ln (", shown_probability(stage.frame, trace.label), ")", "=", value)
+
+
+def _draw_surprise(stage: Stage, area: QRectF) -> None:
+    trace = stage.trace
+    if trace.label is None or trace.loss is None:
+        return
+    losses = np.linspace(0, max(4, np.ceil(trace.loss)), 40)
+    plot = Plot(
+        stage.canvas, area, "The loss, −ln p", np.array([0, 1]), losses, "p of the right answer"
+    )
+    plot.line(np.exp(-losses), losses, stage.theme.loss)
+    plot.dot(float(np.exp(-trace.loss)), trace.loss)
+    stage.canvas.landmarks["chart"] = area

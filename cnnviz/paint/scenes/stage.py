@@ -1,0 +1,150 @@
+"""What all scenes share: a panel on each side, and the arithmetic between them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF
+
+from cnnviz.core.arrays import Array, Index, Shape
+from cnnviz.core.terms import INPUT, Cell, Tensor
+from cnnviz.core.window import Window
+from cnnviz.paint.canvas import LINE, Canvas
+from cnnviz.paint.grids import Grid, draw_grid, draw_legend, draw_line
+from cnnviz.paint.maps import LEGEND, Panel, Sheet, draw_panel, mark, padded, tiled
+from cnnviz.paint.scales import Scales
+from cnnviz.story.equations import Line, Shown, shown_cell
+from cnnviz.story.story import Frame
+
+GUTTER = 22
+EQUATION = 28
+
+
+class Stage:
+    def __init__(self, canvas: Canvas, rect: QRectF, frame: Frame, scales: Scales) -> None:
+        self.canvas, self.rect, self.frame, self.scales = canvas, rect, frame, scales
+        self.theme, self.trace = canvas.theme, frame.trace
+        side = max(160, min(rect.height() - LINE - LEGEND, 0.21 * rect.width()))
+        self.left = QRectF(rect.left() + 8, rect.top(), side, rect.height())
+        self.right = QRectF(rect.right() - side - 8, rect.top(), side, rect.height())
+        self.middle = rect.adjusted(side + 8 + GUTTER, 0, -side - 8 - GUTTER, 0)
+        # The middle, less a line at its foot for the equation.
+        self.above = self.middle.adjusted(0, 0, 0, -EQUATION - 4)
+        canvas.landmarks |= {"left": self.left, "right": self.right, "middle": self.middle}
+
+    def sheet(
+        self,
+        tensor: Tensor,
+        channel: int | None = None,
+        title: str | None = None,
+        window: Window | None = None,
+        step: Callable[[Index], Index | None] | None = None,
+    ) -> Sheet:
+        """One map of a tensor, padded for a window if given. Without maps, the whole of it."""
+        array = self.trace.array(tensor)
+        if channel is None or array.ndim != 3 or (array[0].size == 1 and not window):
+            title = title or self.name(tensor)
+            return Sheet(
+                title, tensor, array, self.scales.of(tensor), tiled(array.shape), step=step
+            )
+        places = padded(window) if window else np.arange(array[0].size).reshape(array.shape[1:])
+        title = title or self.name(tensor, channel)
+        scale = self.scales.of(tensor, channel)
+        return Sheet(title, tensor, array[channel], scale, places, step=step, channel=channel)
+
+    def filling(self, tensor: Tensor, channel: int | None, title: str | None = None) -> Sheet:
+        """The tensor that the steps run over, as far as they have got."""
+        sheet = self.sheet(tensor, channel, title, step=lambda at: at)
+        return replace(
+            sheet,
+            done=self.frame.done_mask(slice(None) if sheet.channel is None else sheet.channel),
+        )
+
+    def name(self, tensor: Tensor, channel: int | None = None) -> str:
+        many = channel is not None and len(self.trace.array(tensor)) > 1
+        if tensor.role == "input_grad":
+            return f"Gradient leaving, map {channel}" if many else "Gradient leaving"
+        if tensor.is_gradient:
+            return f"Gradient arriving, map {channel}" if many else "Gradient arriving"
+        if tensor.layer == INPUT:
+            return f"Input, channel {channel}" if many else "Input"
+        return f"{tensor.layer}, map {channel}" if many else tensor.layer
+
+    def panel(
+        self, area: QRectF, sheet: Sheet, marked: Index | None = None
+    ) -> tuple[Panel, QRectF]:
+        """Draw a sheet and mark a cell of it. Gives the mark, or else the whole panel's place."""
+        panel = draw_panel(self.canvas, area, sheet)
+        place = None if marked is None else panel.locate(marked)
+        return panel, mark(self.canvas, place) if place else panel.rect
+
+    def tiles(self, shape: Shape, area: QRectF) -> Array:
+        """Places for a whole array, laid out to fill a panel."""
+        return tiled(shape, round(area.width() / (area.height() - LINE - LEGEND), 1))
+
+    def matrix(self, area: QRectF, grid: Grid) -> QRectF:
+        """A titled grid, stretched to fill the area."""
+        rows, columns = grid.values.shape
+        rect = QRectF(
+            0, 0, min(area.width(), 64 * columns), min(area.height() - LINE - LEGEND, 40 * rows)
+        )
+        rect.moveCenter(area.center())
+        title = QRectF(area.left(), rect.top() - LINE - 1, area.width(), LINE)
+        self.canvas.text(title, grid.title, colour=self.theme.muted)
+        draw_grid(self.canvas, rect, grid, gaps=False)
+        draw_legend(
+            self.canvas,
+            QRectF(area.center().x() - 90, rect.bottom() + 2, 180, LEGEND - 2),
+            grid.scale,
+        )
+        return rect
+
+    def equation(self, line: Line, always: bool = False) -> QRectF:
+        """At the foot of the middle, once the step's terms have arrived."""
+        rect = QRectF(
+            self.middle.left(), self.middle.bottom() - EQUATION, self.middle.width(), EQUATION
+        )
+        self.canvas.landmarks["equation"] = rect
+        return draw_line(self.canvas, rect, line) if always or self.frame.finished else rect
+
+    def connect(self, equation: QRectF, marked: QRectF) -> None:
+        """Join the equation to a cell in a side panel, by way of the gutter between them."""
+        if not self.frame.finished:
+            return
+        to_right = marked.left() > equation.left()
+        gutter = self.middle.right() + GUTTER / 2 if to_right else self.middle.left() - GUTTER / 2
+        start = equation.right() + 6 if to_right else equation.left() - 6
+        end, low, high = (
+            marked.left() if to_right else marked.right(),
+            equation.center().y(),
+            marked.center().y(),
+        )
+        corners = (start, low), (gutter, low), (gutter, high), (end, high)
+        self.canvas.line([QPointF(*corner) for corner in corners], self.theme.amber, 1)
+
+    def shown(self, cell: Cell, label: str = "") -> Shown:
+        return shown_cell(self.frame, cell, label)
+
+    def arrived_gradient(self, channel: int | None = None) -> Array:
+        """The layer's output gradient, with 0 at the positions that are still to come."""
+        gradient = self.frame.record.output_grad
+        assert gradient is not None
+        if channel is None:
+            return np.asarray(gradient * self.frame.done_mask())
+        return np.asarray(gradient[channel] * self.frame.done_mask(channel))[None]
+
+
+def nearest_step(window: Window, first: int) -> Callable[[Index], Index]:
+    """For a cell of the input, the step whose window is centred nearest to it."""
+
+    def step(at: Index) -> Index:
+        place = [
+            min(
+                max(round((cell + axis.before - (axis.span - 1) / 2) / axis.stride), 0),
+                axis.positions - 1,
+            )
+            for cell, axis in zip(at[1:], (window.rows, window.columns), strict=True)
+        ]
+        return (first, *place)
+
+    return step

@@ -1,0 +1,241 @@
+"""A filter slides over maps: forward, or turned over the gradient."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+from PySide6.QtCore import QRectF
+
+from cnnviz.core.arrays import Array, Index, frozen
+from cnnviz.core.layers import LayerTrace
+from cnnviz.core.terms import Cell, Tensor, Terms
+from cnnviz.core.window import Axis, Window
+from cnnviz.paint import grids
+from cnnviz.paint.canvas import LINE, SMALL, Hit, cell_rect
+from cnnviz.paint.grids import Grid, draw_row, factor_grid, worked_grid
+from cnnviz.paint.maps import (
+    PADDING,
+    Sheet,
+    draw_margins,
+    draw_panel,
+    draw_window,
+    magnify,
+    mark,
+)
+from cnnviz.paint.scales import Scale, around_zero
+from cnnviz.paint.scenes import channels
+from cnnviz.paint.scenes.stage import Stage, nearest_step
+from cnnviz.story.equations import Line, Shown, equation, product, shown_factor
+from cnnviz.story.numbers import number
+
+
+def window_of(record: LayerTrace) -> Window:
+    window = record.layer.window(record.input_shapes)
+    assert window is not None
+    return window
+
+
+def slide(stage: Stage) -> None:
+    frame, record = stage.frame, stage.frame.record
+    window, filter = window_of(record), frame.at[0]
+    source = stage.sheet(
+        Tensor(record.sources[0]), frame.channel, window=window, step=nearest_step(window, filter)
+    )
+    if window.padded != record.input.shape[1:]:
+        source = replace(source, title=f"{source.title}, padded")
+    result = stage.filling(Tensor(record.name), filter, f"Feature map {filter}")
+    _correlate(
+        stage, window, source, result, f"Filter {filter}", "channel", stage.shown(frame.cell)
+    )
+
+
+def slide_turned(stage: Stage) -> None:
+    frame, record = stage.frame, stage.frame.record
+    window, channel = window_of(record), frame.at[0]
+    over_spread = Window(
+        *(
+            Axis(axis.length + axis.span - 1, axis.size, dilation=axis.dilation)
+            for axis in (window.rows, window.columns)
+        )
+    )
+    title = f"Gradient {frame.channel}, {'padded' if window.stride == (1, 1) else 'spread out'}"
+    source = stage.sheet(
+        Tensor(record.name, "output_grad"),
+        frame.channel,
+        title,
+        step=lambda at: _middle_tap(window, channel, at),
+    )
+    source = replace(source, places=_spread_places(window))
+    result = stage.filling(frame.cell.tensor, channel)
+    # Drawn from the turned filter's own kernel, so that the two ways can really be compared.
+    result = replace(result, array=_by_turned_filter(record, channel))
+    value = stage.shown(frame.cell)._replace(value=float(result.array[frame.at[1:]]))
+    check: Line = ["·  stamping gave", stage.shown(frame.cell)]
+    _correlate(
+        stage,
+        over_spread,
+        source,
+        result,
+        f"Filter {frame.channel}, turned",
+        "filter",
+        value,
+        check,
+    )
+
+
+def _middle_tap(window: Window, channel: int, at: Index) -> Index:
+    cells = [
+        int(np.clip(axis.taps(position)[axis.size // 2], 0, axis.length - 1))
+        for axis, position in zip((window.rows, window.columns), at[1:], strict=True)
+    ]
+    return (channel, *cells)
+
+
+@lru_cache(maxsize=8)
+def _spread_places(window: Window) -> Array:
+    numbered = np.arange(np.prod(window.positions)).reshape(window.positions) + 1
+    return np.asarray(window.spread(numbered) + PADDING)
+
+
+@lru_cache(maxsize=2)
+def _by_turned_filter(record: LayerTrace, channel: int) -> Array:
+    assert record.output_grad is not None
+    window, result = window_of(record), np.empty_like(record.input[:1])
+    weight = frozen(record.params["weight"][:, channel : channel + 1].copy())
+    record.layer.topics["turned"].kernel(
+        window.spread(record.output_grad), weight, window.dilation, result
+    )
+    return np.asarray(result[0])
+
+
+def _correlate(
+    stage: Stage,
+    window: Window,
+    source: Sheet,
+    result: Sheet,
+    filter_title: str,
+    word: str,
+    value: Shown,
+    ending: Line | None = None,
+) -> None:
+    canvas, frame, channel = stage.canvas, stage.frame, stage.frame.channel
+    assert frame.working is not None
+    terms, *bias = frame.working.groups
+    cells, weights = terms.factors
+    assert weights.tensor is not None
+    count = len(terms.values)
+
+    panel = draw_panel(canvas, stage.left, source)
+    draw_margins(canvas, panel, window)
+    on_map = draw_window(canvas, panel, window, *frame.place)
+    target = draw_panel(canvas, stage.right, result)
+    written = mark(canvas, target.cells(*frame.place))
+
+    room, strip = channels.split(stage, count)
+    weight_scale = stage.scales.of(weights.tensor, frame.at[0] if word == "channel" else None)
+    scale = Scale(
+        result.scale.ramp, *around_zero("", terms.values, np.array(result.scale.high / 4))[1:]
+    )
+    arrived = grids.arriving(window.size, frame.arrived / (0.7 if strip else 1))
+    places = draw_with_term(
+        stage,
+        room,
+        [
+            factor_grid("Window", cells, source.scale, (channel,)),
+            "×",
+            factor_grid(filter_title, weights, weight_scale, (channel,)),
+            "=",
+            worked_grid("Products", terms.values[channel], scale, "product", arrived),
+        ],
+        terms,
+        channel,
+    )
+    magnify(canvas, on_map, places[0])
+    canvas.landmarks |= dict(zip(("window", "filter", "products"), places, strict=True))
+    if strip:
+        sums = terms.values.sum(axis=(1, 2))
+        channels.draw_strip(
+            stage, strip, word, count, lambda shown: terms.values[shown], scale, sums
+        )
+
+    total = Shown(float(terms.values.sum()), label=f"sum of {count} {word}s" if strip else "sum")
+    line: Line = [total._replace(value=value.value, quantity=value.quantity, cell=value.cell)]
+    if bias:
+        line = equation(
+            total, "+", shown_factor(bias[0].factors[0], (0,), labelled=True), "=", value
+        )
+    stage.connect(stage.equation([*line, *(ending or [])]), written)
+
+
+def draw_with_term(
+    stage: Stage, room: QRectF, parts: list[Grid | str], terms: Terms, channel: int
+) -> list[QRectF]:
+    """A row of grids. Where they are too fine for numbers, the largest product is spelled out."""
+    values = terms.values[channel]
+    if (
+        room.height() - LINE >= 14 * values.shape[0]
+        and room.width() - 60 >= 3 * 34 * values.shape[1]
+    ):
+        return draw_row(stage.canvas, room, parts)
+    places = draw_row(stage.canvas, room.adjusted(0, 0, 0, -18), parts)
+    row, column = divmod(int(np.abs(values).argmax()), values.shape[1])
+    for place in places:
+        mark(stage.canvas, cell_rect(place, values.shape, row, column), stage.theme.text)
+    line = equation(*product(terms, (channel, row, column)), "=", Shown(float(values[row, column])))
+    foot = QRectF(room.left(), places[0].bottom() + 2, room.width(), 16)
+    grids.draw_line(stage.canvas, foot, ["The marked product:", *line], SMALL + 1)
+    return places
+
+
+def turn(stage: Stage) -> None:
+    """The filter turns half a circle. Its numbers stay upright."""
+    canvas, frame, record = stage.canvas, stage.frame, stage.frame.record
+    tensor, filter = Tensor(record.name, "param", "weight"), frame.channel
+    weights, scale = record.params["weight"][filter, 0], stage.scales.of(tensor)
+    rows, columns = weights.shape
+
+    def hit(row: int, column: int) -> Hit:
+        return grids.hit_of(stage.shown(Cell(tensor, (filter, 0, row, column))))
+
+    title = f"Filter {filter}" + (", channel 0" if len(record.input) > 1 else "")
+    turned = Grid(
+        "Turned 180°",
+        weights[::-1, ::-1],
+        scale,
+        lambda row, column: hit(rows - 1 - row, columns - 1 - column),
+    )
+    draw_row(canvas, stage.left, [Grid(title, weights, scale, hit)])
+    draw_row(canvas, stage.right, [turned._replace(shown=np.full(weights.shape, frame.finished))])
+    for area in (
+        stage.left.translated(stage.left.width(), 0),
+        stage.right.translated(-stage.left.width(), 0),
+    ):
+        canvas.text(area.translated(0, LINE / 2), "→", 24, stage.theme.muted)
+
+    share = frame.arrived
+    degrees = 180 * share * share * (3 - 2 * share)
+    side = min(56, (stage.above.height() - 4) / float(np.hypot(rows, columns)))
+    grid = QRectF(-columns * side / 2, -rows * side / 2, columns * side, rows * side)
+    colours = scale.colours(weights, stage.theme)
+    painter = canvas.painter
+    painter.save()
+    painter.translate(stage.above.center())
+    painter.rotate(degrees)
+    canvas.cells(grid, colours)
+    canvas.outline(grid, stage.theme.muted, 1)
+    canvas.outline(cell_rect(grid, weights.shape, 0, 0), stage.theme.amber, 2)
+    painter.restore()
+    spin = np.exp(1j * np.radians(degrees))
+    for row, column in np.ndindex(weights.shape if side >= 36 else (0, 0)):
+        centre = cell_rect(grid, weights.shape, row, column).center()
+        moved = complex(centre.x(), centre.y()) * spin
+        place = QRectF(moved.real - 30, moved.imag - 8, 60, 16).translated(stage.above.center())
+        canvas.text(
+            place,
+            number(float(weights[row, column]), 2),
+            SMALL,
+            grids.ink_on(int(colours[row, column])),
+        )
+    stage.equation(
+        [f"Turned {degrees:.0f}°: the top left weight goes to the bottom right"], always=True
+    )

@@ -1,0 +1,95 @@
+"""The timeline's track: a mark for each layer in each phase, and the playhead."""
+
+from itertools import groupby
+
+from PySide6.QtCore import QRectF
+
+from cnnviz.paint.canvas import SMALL, Canvas, text_width
+from cnnviz.story.story import Frame
+from cnnviz.story.timeline import Chapter, Timeline
+
+HEIGHT = 66
+BAR_TOP, BAR_HEIGHT = 20, 14
+PHASE_GAP = 8
+
+
+class Track:
+    """Chapters get equal widths whatever their step counts; a chapter's segments share its."""
+
+    def __init__(self, timeline: Timeline, width: float) -> None:
+        self.timeline, self.width = timeline, width
+        phases = [list(chapters) for _, chapters in groupby(timeline.chapters, lambda c: c.phase)]
+        # The short phases need room for their titles, however many layers there are.
+        unit = (width - PHASE_GAP * (len(phases) - 1)) / len(timeline.chapters)
+        short = {"loss": max(unit, 34), "update": max(2 * unit, 58)}
+        fixed = sum(short.get(phase[0].phase, 0) for phase in phases)
+        others = sum(len(phase) for phase in phases if phase[0].phase not in short)
+        unit = (width - PHASE_GAP * (len(phases) - 1) - fixed) / others
+        self.marks: list[tuple[Chapter, QRectF]] = []
+        x = 0.0
+        for phase in phases:
+            each = short.get(phase[0].phase, unit * len(phase)) / len(phase)
+            for chapter in phase:
+                self.marks.append((chapter, QRectF(x, BAR_TOP, each, BAR_HEIGHT)))
+                x += each
+            x += PHASE_GAP
+
+    def chapter_at(self, x: float) -> tuple[Chapter, QRectF]:
+        return next((mark for mark in self.marks if x < mark[1].right()), self.marks[-1])
+
+    def position_at(self, x: float) -> int:
+        chapter, rect = self.chapter_at(x)
+        share = min(max((x - rect.left()) / rect.width(), 0), 1 - 1e-9) * len(chapter.segments)
+        segment = chapter.segments[int(share)]
+        return segment.first + int(share % 1 * segment.steps)
+
+    def x_of(self, frame: Frame) -> float:
+        first = frame.segment.first
+        chapter, rect = next(mark for mark in self.marks if mark[0].segments[-1].first >= first)
+        place = [segment.first for segment in chapter.segments].index(first)
+        progress = frame.alpha if frame.segment.steps == 1 else frame.progress
+        return rect.left() + rect.width() * (place + min(progress, 0.99)) / len(chapter.segments)
+
+    def draw_marks(self, canvas: Canvas, passed: bool) -> None:
+        """All pale, or all solid. The playhead's position says how much of each is seen."""
+        for chapter, rect in self.marks:
+            colour, gap = canvas.theme.of_phase(chapter.phase), min(1, rect.width() / 6)
+            canvas.fill(
+                rect.adjusted(gap, 0, -gap, 0),
+                colour if passed else canvas.theme.tint(colour, 0.22),
+                3 * gap,
+            )
+
+    def draw_labels(self, canvas: Canvas) -> None:
+        theme = canvas.theme
+        for phase, run in groupby(self.marks, lambda mark: mark[0].phase):
+            rects = [rect for _, rect in run]
+            span = QRectF(
+                rects[0].left() + 1, 0, rects[-1].right() - rects[0].left() + 6, BAR_TOP - 2
+            )
+            canvas.text(
+                span, phase.capitalize(), colour=theme.of_phase(phase), bold=True, align="left"
+            )
+            canvas.landmarks[phase] = span.united(rects[-1])
+        # Names take turns on two lines where one is too crowded. Those that fit neither are left out.
+        ends = [-PHASE_GAP, -PHASE_GAP * 1.0]
+        crowded = any(
+            text_width(chapter.name, SMALL) + 2 > rect.width() for chapter, rect in self.marks
+        )
+        for number, (chapter, rect) in enumerate(self.marks):
+            width = min(text_width(chapter.name, SMALL), 90)
+            left, line = (
+                min(max(rect.center().x() - width / 2, 0), self.width - width),
+                number % 2 * crowded,
+            )
+            if left >= ends[line] + 3:
+                canvas.text(
+                    QRectF(left, rect.bottom() + 3 + 14 * line, width, 14),
+                    chapter.name,
+                    SMALL,
+                    theme.muted,
+                )
+                ends[line] = left + width
+
+    def draw_playhead(self, canvas: Canvas, x: float) -> None:
+        canvas.fill(QRectF(x - 2, BAR_TOP - 3, 4, BAR_HEIGHT + 6), canvas.theme.text, 2)

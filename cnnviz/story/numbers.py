@@ -1,0 +1,83 @@
+"""Numbers as they are written on screen. Rounding must never mislead."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from cnnviz.errors import UserError
+
+
+@lru_cache(maxsize=8192)
+def number(value: float, decimals: int = 3) -> str:
+    """Whole numbers have no point, and a number that is not 0 never reads as 0."""
+    size = abs(value)
+    if not math.isfinite(value):
+        text = "overflow"
+    elif size < 100_000 and value == int(value):
+        text = str(int(value))
+    elif size >= 100_000 or size < 10**-decimals:
+        text = _scientific(value, max(0, decimals - 2))
+    else:
+        whole_digits = len(str(int(size)))
+        text = f"{value:.{max(decimals + 1 - whole_digits, min(decimals, 1))}f}"
+    return text.replace("-", "−")
+
+
+def significant(value: float, digits: int = 4) -> str:
+    """For when small numbers must be compared: the same count of digits at any size."""
+    size = abs(value)
+    if not math.isfinite(value) or value == int(value):
+        return number(value)
+    if not 0.001 <= size < 100_000:
+        return _scientific(value, digits - 1).replace("-", "−")
+    return f"{value:.{max(1, digits - 1 - math.floor(math.log10(size)))}f}".replace("-", "−")
+
+
+def full(value: float) -> str:
+    """Every digit that a float32 holds; nine for a number that was worked out in float64."""
+    with np.errstate(over="ignore"):
+        single = np.float32(value)
+    text = str(single) if float(single) == value else f"{value:.9g}"
+    return text.removesuffix(".0").replace("-", "−") if value else "0"
+
+
+def probability(value: float, decimals: int = 3) -> str:
+    """Softmax never gives exactly 0 or 1, though a float may round to them."""
+    if value >= 1 - 10**-decimals / 2:
+        return f">0.{'9' * decimals}"
+    return number(value, decimals) if value else "≈0"
+
+
+def percent(share: float) -> str:
+    if share < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if share >= 0.9995 else f"{100 * share:.1f}%"
+
+
+def is_exact(text: str, value: float) -> bool:
+    try:
+        return float(text.replace("−", "-")) == value
+    except ValueError:
+        return False
+
+
+def parse_number(text: str) -> float:
+    """A number as people type it: 0,5 and .5 and −1 and 1/9."""
+    typed = text.strip().replace("−", "-").replace("–", "-").replace(",", ".")
+    try:
+        top, slash, bottom = typed.partition("/")
+        value = float(top) / float(bottom) if slash else float(top)
+    except (ValueError, ZeroDivisionError):
+        value = math.nan
+    if not math.isfinite(value):
+        raise UserError(f"“{text.strip()}” is not a number. Type one such as 0.5 or −2.")
+    whole, comma, rest = text.strip().lstrip("+-−–").partition(",")
+    if comma and len(rest) == 3 and rest.isdigit() and 0 < len(whole) <= 3 and whole[0] != "0":
+        raise UserError(f"“{text.strip()}” could mean {whole}.{rest} or {whole}{rest}. Type which.")
+    return value
+
+
+def _scientific(value: float, decimals: int) -> str:
+    digits, power = f"{value:.{decimals}e}".split("e")
+    return f"{digits}e{int(power)}"

@@ -1,0 +1,223 @@
+"""The workbench: a setup with its history, the pass that it gives, and a place in that pass."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from PIL import Image
+
+from cnnviz.core.terms import Cell
+from cnnviz.errors import UserError
+from cnnviz.story.story import NO_FOCUS, Focus, Frame, Playhead, Story
+from cnnviz.workbench.history import History
+from cnnviz.workbench.setup import Outcome, Setup, run
+
+# "pass": the setup or its outcome. "place": the playhead, the focus or the mode.
+Change = Literal["pass", "place"]
+# What the close-up shows.
+Mode = Literal["arithmetic", "formula", "code", "nudge", "detects", "why"]
+# Runs some work, now or later, and hands its result to the second function.
+Runner = Callable[[Callable[[], Outcome], Callable[[Outcome], None]], None]
+
+
+@dataclass(frozen=True)
+class Place:
+    """A place that outlives the pass, as it is an address and not a position."""
+
+    address: str = "forward"
+    focus: Focus = NO_FOCUS
+    mode: Mode = "arithmetic"
+
+
+@dataclass(frozen=True)
+class Shelved:
+    """All of someone's work, put aside while a lesson uses the bench."""
+
+    history: History[Setup]
+    place: Place
+
+
+class Workbench:
+    def __init__(self, setup: Setup, runner: Runner | None = None) -> None:
+        """Without a runner, every pass is worked out at once."""
+        self.history = History(setup, _large_parts)
+        self.runner = runner
+        self.listeners: list[Callable[[Change], None]] = []
+        # None while the pass is being worked out, so that old numbers never pass for new.
+        self.outcome: Outcome | None = None
+        self.playhead = Playhead()
+        self.focus = NO_FOCUS
+        self.mode: Mode = "arithmetic"
+        self.trail: History[Place] = History(Place())
+        # Set until the kernels are ready: then even a small pass goes to the runner.
+        self.cold = runner is not None
+        self._address = "forward"
+        self._latest: Outcome | None = None
+        self._rerun()
+
+    @property
+    def setup(self) -> Setup:
+        return self.history.present
+
+    @property
+    def story(self) -> Story | None:
+        return self.outcome.story if self.outcome else None
+
+    @property
+    def frame(self) -> Frame | None:
+        return self.story.frame_at(self.playhead, self.focus) if self.story else None
+
+    @property
+    def place(self) -> Place:
+        return Place(self._address, self.focus, self.mode)
+
+    def put(self, title: str, setup: Setup, gesture: object = None, at: str | None = None) -> None:
+        """Make a change that can be undone. The place stays, unless `at` gives a new address."""
+        if setup.network.architecture != self.setup.network.architecture:
+            self.trail = History(Place())
+        self.history.push(title, setup, gesture)
+        self._address = at or self._address
+        self._rerun()
+
+    def change(self, title: str, gesture: object = None, **changes: Any) -> None:
+        self.put(title, replace(self.setup, **changes), gesture)
+
+    def undo(self) -> None:
+        self.history.undo()
+        self._rerun()
+
+    def redo(self) -> None:
+        self.history.redo()
+        self._rerun()
+
+    def finish_now(self) -> None:
+        """Do not wait for the runner."""
+        if self.outcome is None:
+            self._accept(run(self.setup, self._latest))
+
+    def shelve(self) -> Shelved:
+        """Take the work off the bench, leaving the same setup with no history."""
+        shelved = Shelved(self.history, self.place)
+        self.history, self.trail = History(self.setup, _large_parts), History(Place())
+        return shelved
+
+    def unshelve(self, shelved: Shelved) -> None:
+        self.history, self.trail = shelved.history, History(Place())
+        self._address, self.focus, self.mode = vars(shelved.place).values()
+        self._rerun()
+
+    def seek(self, playhead: Playhead | float) -> None:
+        if self.story:
+            position, together = playhead if isinstance(playhead, Playhead) else (playhead, None)
+            timeline = self.story.timeline
+            if timeline.segment_at(position).layer != timeline.segment_at(self.playhead[0]).layer:
+                self.focus = self.focus._replace(channel=None)
+            self.playhead = Playhead(timeline.clamp(position), together)
+            self._address = timeline.address(position)
+            self._tell("place")
+
+    def go(self, place: Place) -> None:
+        """Raises UserError if the pass has no such address. One still on its way will use it."""
+        if self.story:
+            self.playhead = Playhead(self.story.position(place.address))
+        self._address, self.focus, self.mode = place.address, place.focus, place.mode
+        self._tell("place")
+
+    def look(self, **changes: Any) -> None:
+        """Change the mode or the focus, and stay at this step."""
+        place = replace(self.place, **changes)
+        self.focus, self.mode = place.focus, place.mode
+        self._tell("place")
+
+    def step(self, count: int, unit: Literal["step", "map", "layer"] = "step") -> None:
+        if not self.story:
+            return
+        timeline, position = self.story.timeline, math.ceil(self.playhead.position)
+        segment = timeline.segment_at(position)
+        if unit == "step":
+            self.seek(max(0, position + count))
+        elif (
+            unit == "map" and segment.first <= position + count * segment.map_steps <= segment.last
+        ):
+            self.seek(position + count * segment.map_steps)
+        else:
+            starts = (
+                timeline.segments if unit == "map" else [c.segments[0] for c in timeline.chapters]
+            )
+            here = max(n for n, start in enumerate(starts) if start.first <= position)
+            if 0 <= here + count < len(starts):
+                self.seek(self.story.opening(starts[here + count]))
+
+    def follow(self, cell: Cell) -> None:
+        """Select a number, and go to where it is worked out, if it is."""
+        if not (self.story and self.story.trace.has(cell)):
+            return
+        position = self.story.position_of(cell)
+        address = self._address if position is None else self.story.timeline.address(position)
+        mode = self.mode if self.mode in ("formula", "code") else "arithmetic"
+        # A weight or pixel is picked where it is seen, so the channel on show stays.
+        channel = self.focus.channel if position is None and len(cell.at) != 4 else None
+        self.trail.present = self.place
+        self.trail.push(str(cell), Place(address, Focus(cell, channel), mode))
+        self.go(self.trail.present)
+
+    def retrace(self, back: bool) -> None:
+        self.trail.present = self.place
+        if back:
+            self.trail.undo()
+        else:
+            self.trail.redo()
+        self.focus, self.mode = self.trail.present.focus, self.trail.present.mode
+        self._address = self.trail.present.address
+        self._settle()
+        self._tell("place")
+
+    def _rerun(self) -> None:
+        setup, latest = self.setup, self._latest
+        large = isinstance(setup.source, Image.Image) and math.prod(setup.source.size) > 100_000
+        slow = setup.is_heavy or (large and not (latest and setup.prepares_like(latest.setup)))
+        if self.runner and (slow or self.cold):
+            self.outcome = None
+            self._tell("pass")
+            self.runner(lambda: run(setup, latest), self._accept)
+        else:
+            self._accept(run(setup, latest))
+
+    def _accept(self, outcome: Outcome) -> None:
+        if outcome.setup is self.setup and (
+            self.outcome is None or self.outcome.setup is not self.setup
+        ):
+            self.outcome = self._latest = outcome
+            self._settle()
+            self._tell("pass")
+
+    def _settle(self) -> None:
+        """Find the address in a new pass: failing that its segment, or else the start."""
+        if not self.story:
+            return
+        if self.focus.cell and not self.story.trace.has(self.focus.cell):
+            self.focus = NO_FOCUS
+        words = self._address.split("/")
+        for address in ("/".join(words[:count]) for count in (len(words), 3, 2, 1)):
+            try:
+                self.playhead = Playhead(self.story.position(address))
+                return
+            except UserError:
+                continue
+        self._address = "forward"
+        self.playhead = Playhead(self.story.position(self._address))
+
+    def _tell(self, change: Change) -> None:
+        for listener in list(self.listeners):
+            listener(change)
+
+
+def _large_parts(setup: Setup) -> Iterator[tuple[int, int]]:
+    if isinstance(setup.source, Image.Image):
+        yield id(setup.source), 4 * math.prod(setup.source.size)
+    if setup.network.architecture.parameters > 100_000:
+        for params in setup.network.params.values():
+            yield from ((id(values), values.nbytes) for values in params.values())
+        for kept in setup.memory.arrays.values() if setup.memory else ():
+            yield from ((id(values), values.nbytes) for values in kept)
