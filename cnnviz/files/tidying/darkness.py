@@ -9,14 +9,17 @@ from cnnviz.files.tidying.ruling import without_ruling
 
 # Out of 255. Anything fainter is the paper's own texture.
 FAINTEST = 9
+# Anything darker is not.
+ROUGHEST = 60
 
 
 def darkness_of(grey: Array) -> tuple[Array, float]:
     """For dark ink, in bytes. Also the least darkness that is more than the paper's grain."""
     darkness = _with_edge_strokes(grey, _below_ground(grey))
-    # Most of a picture is bare paper.
-    usual = quantile(darkness, 0.45)
-    spread = usual - quantile(darkness, 0.15)
+    # Most of what is this pale is bare paper.
+    paper = darkness[darkness < ROUGHEST]
+    usual = quantile(paper, 0.45)
+    spread = usual - quantile(paper, 0.15)
     faint = max(FAINTEST, (5 if max(grey.shape) > TINY else 3) * spread)
     return without_ruling(darkness - np.minimum(darkness, usual), 0.6 * faint), faint
 
@@ -37,9 +40,9 @@ def _below_ground(grey: Array) -> Array:
 
 
 def _is_clear_ink(darkness: Array) -> bool:
-    """Unlike a shadow, a broad pen's mark has a sharp rim, and does not come in from one side."""
+    """Unlike a shadow, a broad pen's mark has a sharp rim, and takes up little of the border."""
     halo, dark, core = (darkness > share * darkness.max() for share in (0.25, 0.5, 0.75))
-    return bool(core.sum() > 0.4 * halo.sum() and (border_of(dark).mean() < 0.02 or _fills(dark)))
+    return bool(core.sum() > 0.3 * halo.sum() and (border_of(dark).mean() < 0.08 or _fills(dark)))
 
 
 def _fills(mask: Array) -> bool:
@@ -53,9 +56,9 @@ def _with_edge_strokes(grey: Array, darkness: Array) -> Array:
     dark = plain > 0.5 * plain.max()
     if not border_of(dark).any() or not _fills(dark):
         return darkness
-    if (plain[~grow(dark, 1 + max(dark.shape) // 50)] > 0.25 * plain.max()).any():
+    if (~grow(dark, 1 + max(dark.shape) // 20) & (plain > 0.25 * plain.max())).mean() > 0.01:
         return darkness
     # On even paper, what is dark and joined to strokes that were found is a stroke too.
     pieces = pieces_of(dark)
-    joined = pieces.only(pieces.sums(darkness > 0.5 * plain.max()) > 0.15 * pieces.sums(dark))
+    joined = pieces.only(pieces.sums(darkness > 0.5 * plain.max()) > 0.08 * pieces.sums(dark))
     return np.asarray(np.maximum(darkness, plain * grow(joined, 1)))

@@ -8,7 +8,7 @@ from PIL import Image
 from cnnviz.core.arrays import Array
 from cnnviz.files.tidying.darkness import darkness_of
 from cnnviz.files.tidying.morphology import Pieces, box_of, grow, pieces_of, stroke_width
-from cnnviz.files.tidying.paper import TINY, Sheet, edges_of, quantile, sheet_of
+from cnnviz.files.tidying.paper import TINY, Sheet, edges_of, inside_margins, quantile, sheet_of
 
 # The longer side at which a picture is searched.
 WORKING_SIDE = 512
@@ -26,6 +26,7 @@ class Writing:
 
 def find_writing(image: Image.Image, invert: bool = False) -> Writing:
     """The picture is L or RGB. `invert` takes the opposite of the guess at the ink's polarity."""
+    image = inside_margins(image)
     small = _shrunk(image)
     sheet = sheet_of(small)
     if invert:
@@ -118,7 +119,7 @@ def _gather(pieces: Pieces, main: int, shares: Array, same_ink: Array) -> Array:
     """The bar of a 5 or the dot of an i: the larger a piece is, the farther off it may lie."""
     chosen = np.arange(len(shares)) == main
     extent = pieces.extents[main]
-    reach = extent * np.minimum(1.5 * shares, 0.6)
+    reach = extent * np.minimum(2 * shares, 0.6)
     sized = (shares > 0.03) & (pieces.extents < 3 * extent)
     while True:
         start, end = pieces.starts[chosen].min(axis=0), pieces.ends[chosen].max(axis=0)

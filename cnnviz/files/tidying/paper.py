@@ -39,6 +39,29 @@ def sheet_of(image: Image.Image, light_ink: bool | None = None) -> Sheet:
     return Sheet(255 - levels if light_ink else levels, light_ink)
 
 
+def inside_margins(image: Image.Image) -> Image.Image:
+    """A plotted figure or a screenshot has the real picture as a card on a plain ground."""
+    if min(image.size) <= TINY:
+        return image
+    levels = _glance(image).astype(np.int16)
+    apart = np.abs(levels - np.median(border_of(levels), axis=0))
+    differs = np.atleast_3d(apart).max(axis=2) > 60
+    box = []
+    # Only whole rows and columns count, so that a figure's ticks and labels are left outside.
+    for counts in (differs.sum(axis=1), differs.sum(axis=0)):
+        whole = np.flatnonzero(counts >= 0.85 * counts.max())
+        box.append((whole[0] + 1, whole[-1]))
+    (top, bottom), (left, right) = box
+    card = differs[top:bottom, left:right]
+    if min(card.shape) < 0.4 * max(*card.shape, 0.6 * max(differs.shape)):
+        return image
+    alone = border_of(differs).mean() < 0.05 and differs.sum() < 1.12 * card.sum()
+    if not alone or border_of(card).mean() < 0.95 or card.mean() < 0.6:
+        return image
+    scale = -(-max(image.size) // GLANCE)
+    return image.crop((left * scale, top * scale, right * scale, bottom * scale))
+
+
 def border_of(values: Array) -> Array:
     return np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
 
@@ -70,10 +93,11 @@ def _is_light_ink(levels: Array) -> bool:
         dark += np.minimum(edges_of(closing(levels, window) - levels), edges).sum() / window
         light += np.minimum(edges_of(closing(~levels, window) - ~levels), edges).sum() / window
         window = 2 * window - 1
-    # Where that is close, the ground is what the picture has more of.
-    if 0.75 * light <= dark <= light / 0.75:
-        return quantile(levels, 0.5) < (int(levels.min()) + int(levels.max())) / 2
-    return light > dark
+    # Where that is close, the ground is what the picture has more of, above all at its border.
+    middle = (int(levels.min()) + int(levels.max())) / 2
+    mostly_dark = quantile(levels, 0.5) < middle
+    close = 0.5 if ((border_of(levels) < middle) == mostly_dark).mean() > 0.95 else 0.75
+    return mostly_dark if close * light <= dark <= light / close else light > dark
 
 
 def edges_of(levels: Array) -> Array:

@@ -64,17 +64,19 @@ def _crossings(lines: Array, faint: float) -> Array:
 
 def _may_be_strokes(darkness: Array, lines: Array, faint: float) -> bool:
     """What runs from edge to edge may be part of a digit that fills the picture."""
-    line = int(lines.max())
-    if darkness.max() > 1.6 * line:
-        return False
     count = np.median(_crossings(lines, faint))
+    if count < 1:
+        return True
+    line = quantile(darkness[lines > faint], 0.85)
+    if darkness.max() > 1.8 * line:
+        return False
     strong = darkness > 0.6 * line
     rest = strong & ~grow(lines > faint, max(lines.shape) // 25)
     if rest.sum() < 0.03 * strong.sum():
         # A lone line may be a 1. Several hairlines are an empty page.
         return bool(count < 2)
     spans = np.divide(rest[box_of(rest)].shape, rest.shape)
-    return bool(count < 1 or spans.max() > 0.7)
+    return bool(spans.max() > 0.7)
 
 
 def _straight(darkness: Array, share: float) -> Array:

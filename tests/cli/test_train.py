@@ -1,0 +1,103 @@
+import json
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+from cnnviz.cli import main
+from cnnviz.files.datasets import load_data
+from cnnviz.files.networks import load_network
+from tests.training import bars, weights_of
+
+
+@pytest.fixture(autouse=True)
+def workplace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    train, test = bars().train, bars().test
+    np.savez(
+        "bars.npz",
+        x_train=train.pictures[:, 0],
+        y_train=train.labels,
+        x_test=test.pictures[:, 0],
+        y_test=test.labels,
+    )
+
+
+def cnnviz(line):
+    return CliRunner().invoke(main, line.split())
+
+
+TRAIN = "train digits --data bars.npz --out mine.cnnviz"
+
+
+def test_a_trained_network_evaluates_to_the_figure_that_training_gave():
+    trained = json.loads(cnnviz(f"{TRAIN} --epochs 15 --json").stdout)
+    assert set(trained) == {"test_accuracy", "images_per_second"}
+    assert trained["test_accuracy"] > 0.9
+    tested = json.loads(cnnviz("evaluate mine.cnnviz --data bars.npz --json").stdout)
+    assert tested == {"accuracy": trained["test_accuracy"], "count": 60}
+    network = load_network("mine.cnnviz")
+    assert (network.name, network.training["test_accuracy"]) == ("mine", tested["accuracy"])
+    matrix = cnnviz("evaluate mine.cnnviz --data bars.npz").stdout.splitlines()[-3:]
+    counts = np.array([row.split()[1:] for row in matrix], int)
+    assert counts.sum(axis=1).tolist() == [20] * 3
+    assert counts.trace() / 60 == tested["accuracy"]
+
+
+def test_a_seed_gives_the_same_weights_on_any_number_of_threads():
+    found = []
+    for more in ("--threads 1", "--threads 3", "--seed 1"):
+        assert cnnviz(f"{TRAIN} --epochs 1 --augment --force {more}").exit_code == 0
+        found.append(weights_of(load_network("mine.cnnviz")))
+    assert found[0] == found[1] != found[2]
+
+
+def test_classes_are_matched_by_name(tmp_path):
+    test = load_data("mnist").test
+    for label in (3, 7):
+        (folder := tmp_path / "some" / str(label)).mkdir(parents=True)
+        for number in np.flatnonzero(test.labels == label)[:20]:
+            Image.fromarray(test.pictures[number, 0]).save(folder / f"{number}.png")
+    assert json.loads(cnnviz("evaluate digits --data some --json").stdout)["accuracy"] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("train digits --data bars.npz --out kept.cnnviz", "kept.cnnviz: it already exists"),
+        ("train digits --data bars.npz --out no/mine.cnnviz", "its folder does not exist"),
+        ("train digits --data bars.npz --out bars.npz --force", "must end in .cnnviz"),
+        ("train digits --data nothing --out mine.cnnviz", "nothing"),
+        ("train nothing --data bars.npz --out mine.cnnviz", "nothing"),
+        ("train alexnet --data bars.npz --out mine.cnnviz", "alexnet on bars.npz"),
+        (f"{TRAIN} --epochs 0", "epochs"),
+        (f"{TRAIN} --rate nan", "rate"),
+        (f"{TRAIN} --threads 0", "threads"),
+        (f"{TRAIN} --optimizer sgd --rate 1e8", "lower rate"),
+        ("evaluate kept.cnnviz --data bars.npz", "kept.cnnviz"),
+        ("evaluate digits --data shapes", "classes"),
+    ],
+)
+def test_a_fault_gives_one_line_and_harms_nothing(tmp_path, line, cause):
+    (tmp_path / "kept.cnnviz").write_text("precious")
+    result = cnnviz(line)
+    assert result.exit_code and isinstance(result.exception, SystemExit)
+    (message,) = result.stderr.splitlines()
+    assert cause in message and not result.stdout
+    assert (tmp_path / "kept.cnnviz").read_text() == "precious"
+    assert not (tmp_path / "mine.cnnviz").exists()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process")
+def test_ctrl_c_saves_what_was_learned():
+    line = [sys.executable, "-m", "cnnviz", *TRAIN.split(), "--epochs", "1000000"]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        next(text for text in process.stderr if b"Epoch 20:" in text)
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate()
+    assert process.returncode == 130 and b"Traceback" not in errors
+    assert load_network("mine.cnnviz").training["test_accuracy"] > 0.9

@@ -1,0 +1,187 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cnnviz.core import layers as kinds
+from cnnviz.core.architecture import Architecture
+from cnnviz.core.data import Split
+from cnnviz.core.network import Network
+from cnnviz.core.training import Augmentation, Point, Run, Settings, fresh_network, history
+from cnnviz.core.training.sampling import split_off_validation
+from cnnviz.errors import UserError
+from tests.training import SMALL, bars, finish, start, weights_of
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "momentum", "adam"])
+@pytest.mark.parametrize("loss", ["cross_entropy", "squared_error"])
+def test_it_learns_at_the_default_rate(optimizer, loss):
+    run = finish(start(optimizer=optimizer, loss=loss, epochs=20, batch_size=10))
+    assert run.checks[0].accuracy < 0.6
+    assert run.test().accuracy > 0.9
+    assert run.curve[-1].loss < run.curve[0].loss
+
+
+def test_the_seed_alone_decides_the_weights():
+    chosen = {"epochs": 3, "batch_size": 44, "augmentation": Augmentation(shift=0.1, warp=0.05)}
+    first = weights_of(finish(start(**chosen), batches=1).network)
+    for threads in (2, 3, 7):
+        assert weights_of(finish(start(threads=threads, watched=False, **chosen)).network) == first
+    assert weights_of(finish(start(seed=1, **chosen)).network) != first
+    assert weights_of(finish(start(**chosen | {"augmentation": None})).network) != first
+
+
+def test_the_network_takes_after_the_data_and_records_its_training():
+    run = finish(start(epochs=2, amount=100, weight_decay=0.001, loss="squared_error"))
+    network = run.network
+    assert (network.input_shape, network.classes) == ((1, 8, 8), run.data.classes)
+    assert (network.preparation, network.loss) == (run.data.preparation, "squared_error")
+    expected = {"data": "bars", "amount": 100, "steps": 8, "rate": 0.002, "weight_decay": 0.001}
+    assert expected.items() <= network.training.items()
+    assert run.pictures_seen == sum(point.pictures for point in run.curve) == 200
+    assert not start().network.training
+
+
+def test_validation_pictures_are_never_learned_from():
+    data = bars()
+    run = finish(start(data, epochs=2))
+    pictures = data.train.pictures.copy()
+    pictures[run.validation_numbers] = 0
+    other = finish(start(replace(data, train=Split(pictures, data.train.labels)), epochs=2))
+    assert weights_of(other.network) == weights_of(run.network)
+    assert other.validation.accuracy < run.validation.accuracy
+
+
+@given(st.lists(st.integers(2, 200), min_size=2, max_size=6))
+def test_the_split_loses_no_picture_and_no_class(sizes):
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    learning, validation = split_off_validation(labels)
+    assert len(validation)
+    assert sorted([*learning, *validation]) == list(range(len(labels)))
+    assert set(labels[learning[: len(sizes)]]) == set(labels)
+
+
+def test_5000_of_60000_pictures_validate_in_fair_shares():
+    labels = np.arange(60_000) // 6000
+    assert np.bincount(labels[split_off_validation(labels)[1]]).tolist() == [500] * 10
+
+
+def test_stepping_by_batch_and_by_epoch():
+    run = start(epochs=2)
+    run.advance(batches=1)
+    assert run.step == 1
+    run.finish_epoch()
+    assert run.epoch == run.checks[-1].epoch == 1
+    run.advance(batches=1000)
+    run.finish_epoch()
+    assert run.finished and run.epoch == 2
+
+
+def test_the_rate_changes_while_running_and_follows_the_schedule():
+    run = start(optimizer="sgd", epochs=4, schedule="cosine")
+    run.finish_epoch()
+    run.finish_epoch()
+    assert run.checks[-1].rate == pytest.approx(0.025)
+    before = run.network.params["conv1"]["weight"]
+    run.rate = 0
+    run.advance()
+    assert np.array_equal(run.network.params["conv1"]["weight"], before)
+    with pytest.raises(UserError, match="rate"):
+        run.rate = float("nan")
+
+
+def test_a_check_agrees_with_traces_of_its_snapshot():
+    data = bars()
+    bias = {"norm1": {"bias": np.array([0, -1000, 0, 0])}}
+    run = Run(fresh_network(SMALL, data, 0).with_params(bias), data, Settings())
+    run.advance(batches=2)
+    run.check()
+    check, network = run.snapshots[-1].check, run.snapshots[-1].network
+    run.finish_epoch()
+    traces = [
+        network.trace(data.train.input(n), data.train.labels[n]) for n in run.validation_numbers
+    ]
+    assert check.step == 2
+    assert check.loss == pytest.approx(np.mean([trace.loss for trace in traces]), rel=1e-5)
+    assert check.accuracy == np.mean([trace.prediction == trace.label for trace in traces])
+    peaks = np.max([trace["relu1"].output for trace in traces], axis=(0, 2, 3))
+    assert check.dead_channels == {"relu1": tuple(np.flatnonzero(peaks == 0))}
+    assert 1 in check.dead_channels["relu1"]
+    assert list(check.gradient_sizes) == ["conv1", "norm1", "dense1"]
+
+
+@pytest.mark.parametrize("loss", ["cross_entropy", "squared_error"])
+def test_divergence_keeps_good_weights_and_can_be_recovered_from(loss):
+    data = bars()
+    no_softmax = Architecture(SMALL.input_shape, SMALL.layers[:-1])
+    settings = Settings(optimizer="momentum", rate=0.001, loss=loss)
+    run = Run(fresh_network(no_softmax, data, 0), data, settings)
+    run.finish_epoch()
+    good = weights_of(run.network)
+    run.rate = 1e6
+    finish(run)
+    assert "lower rate" in run.divergence
+    assert weights_of(run.network) == good
+    step = run.step
+    run.advance()
+    assert run.step == step
+    run.rate = 0.001
+    run.recover()
+    run.finish_epoch()
+    assert run.divergence is None and run.checks[-1].loss < run.checks[0].loss
+
+
+def test_a_broken_weight_is_noticed_even_where_the_loss_hides_it():
+    data = bars()
+    # A filter that never fires, and that weight decay throws past the largest float32.
+    bias = {"norm1": {"bias": np.array([0, -3e38, 0, 0])}}
+    settings = Settings(optimizer="sgd", rate=1, weight_decay=3)
+    run = Run(fresh_network(SMALL, data, 0).with_params(bias), data, settings)
+    run.advance(batches=1)
+    assert "overflowed" in run.divergence and "weight decay" in run.divergence
+    assert np.isfinite(run.network.params["norm1"]["bias"]).all()
+
+
+def test_a_long_run_s_history_stays_short(monkeypatch):
+    for name, most in (("POINTS", 20), ("CHECKS", 15), ("SNAPSHOTS", 6)):
+        monkeypatch.setattr(history, name, most)
+    run = finish(start(epochs=40))
+    assert (len(run.checks), len(run.snapshots)) == (15, 6)
+    assert 10 <= len(run.curve) <= 20
+    assert (run.snapshots[0].step, run.snapshots[-1].step) == (0, run.step)
+    assert len({weights_of(snapshot.network) for snapshot in run.snapshots}) == 6
+
+
+def test_a_thinned_curve_keeps_the_mean():
+    losses = np.random.default_rng(0).random(5000)
+    curve = history.extended((), [Point(n + 1, 4, loss, 0.5) for n, loss in enumerate(losses)])
+    assert [point.loss for point in curve] == pytest.approx(losses.reshape(-1, 8).mean(axis=1))
+
+
+@pytest.mark.parametrize(
+    "chosen",
+    [
+        {"batch_size": 0},
+        {"rate": -1.0},
+        {"rate": float("inf")},
+        {"seed": -1},
+        {"epochs": 0},
+        {"amount": 0},
+        {"weight_decay": float("nan")},
+        {"schedule": "cosine"},
+        {"optimizer": "rmsprop"},
+    ],
+)
+def test_settings_that_cannot_work_are_refused(chosen):
+    with pytest.raises(UserError):
+        Settings(**chosen)
+
+
+def test_networks_and_data_that_cannot_train_are_refused():
+    for layer, cause in ((kinds.ReLU(), "no weights"), (kinds.Conv(filters=3, size=3), "score")):
+        with pytest.raises(UserError, match=cause):
+            Run(Network.untrained(Architecture((1, 8, 8), [layer])), bars(), Settings())
+    with pytest.raises(UserError, match="too few"):
+        start(bars(3))
