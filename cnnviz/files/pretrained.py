@@ -124,7 +124,7 @@ def _download(repository: str, name: str, progress: Progress) -> Path:
             nonlocal done
             if stopped.is_set():
                 raise Cancelled
-            super().update(n)
+            super().update(n or 0)
             done = min(1.0, self.n / self.total) if self.total else 0.0
 
     def fetch() -> None:

@@ -116,15 +116,22 @@ def scale_and_shift(
     scale, shift = _by_channel(builder, value, scale), _by_channel(builder, value, shift)
     before = builder.layer_of(value)
     uniform = (scale == scale[0]).all() and (shift == shift[0]).all()
-    if joins and before is not None and (scale == 1).all():
+    only_shifts = (scale == 1).all()
+    if joins and before is not None:
         params = builder.steps[value.source].params
-        if isinstance(before, Conv | Dense | BatchNorm):
+        joined: Layer | None = None
+        if isinstance(before, Conv | Dense) and only_shifts:
+            joined = replace(before, bias=True)
             params = params | {"bias": params.get("bias", 0) + shift}
-            before = before if isinstance(before, BatchNorm) else replace(before, bias=True)
-            return Value(builder.add(before, before.inputs, **params), value.cells)
-        if isinstance(before, Rescale) and uniform:
-            before = replace(before, offset=before.offset + float(shift[0]))
-            return Value(builder.add(before, before.inputs), value.cells)
+        elif isinstance(before, BatchNorm) and (only_shifts or not uniform):
+            joined = before
+            params = params | {"weight": params["weight"] * scale}
+            params["bias"] = params["bias"] * scale + shift
+        elif isinstance(before, Rescale) and only_shifts and uniform:
+            joined = replace(before, offset=before.offset + float(shift[0]))
+        if joined is not None:
+            builder.spend(value.cells.size // 4)
+            return Value(builder.add(joined, before.inputs, **params), value.cells)
     if uniform:
         return cellwise(builder, Rescale(scale=float(scale[0]), offset=float(shift[0])), value)
     mean, variance = np.full(len(scale), NO_MEAN), np.full(len(scale), NO_VARIANCE)

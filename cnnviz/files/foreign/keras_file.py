@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -42,6 +42,7 @@ class KerasFile:
     config: dict[str, Any]
     version: str
     store: Any
+    groups: set[str]
     datasets: dict[str, Any]
     is_zip: bool
 
@@ -53,15 +54,17 @@ class KerasFile:
         return [_read(self.datasets[name]) for name in names]
 
     def _zip_names(self, places: Sequence[Place]) -> list[str]:
-        # Keras 2.12 and 2.13 use another folder, in which a layer with weights counts twice.
-        for folder, stride in (("layers", 1), ("_layer_checkpoint_dependencies", 2)):
-            path = "/".join(
-                f"{folder}/{_snake_case(kind)}" + (f"_{number * stride}" if number else "")
-                for _, kind, number in places
-            )
-            if names := [name for n in range(5) if (name := f"{path}/vars/{n}") in self.datasets]:
-                return names
-        return []
+        """Groups are named after classes, not layers: conv2d, conv2d_1, and so on."""
+        path = ""
+        for _, kind, number in places:
+            stem = f"{path}layers/{_snake_case(kind)}"
+            if not any(name.startswith(f"{path}layers") for name in self.groups):
+                # Keras 2.12 and 2.13 use another folder, and skip numbers.
+                stem = f"{path}_layer_checkpoint_dependencies/{_snake_case(kind)}"
+                used = [n for n in range(1, 2 * limits.LAYERS) if f"{stem}_{n}" in self.groups]
+                number = [0, *used][number]
+            path = f"{stem}_{number}/" if number else f"{stem}/"
+        return [name for n in range(5) if (name := f"{path}vars/{n}") in self.datasets]
 
     def _single_names(self, places: Sequence[Place]) -> list[str]:
         group = f"model_weights/{places[0].name}"
@@ -78,7 +81,7 @@ class KerasFile:
 @contextmanager
 def open_keras(path: Path) -> Iterator[KerasFile]:
     with ExitStack() as stack:
-        file = stack.enter_context(path.open("rb"))
+        file: IO[bytes] = stack.enter_context(path.open("rb"))
         # By content: Keras 2 wrote HDF5 under the name .keras.
         is_zip = file.read(2) == b"PK"
         try:
@@ -99,7 +102,7 @@ def open_keras(path: Path) -> Iterator[KerasFile]:
             )
             if version.startswith(("0.", "1.")) or _text(store.attrs.get("backend")) == "theano":
                 raise UserError("it is from Keras 1 or Theano; cnnviz reads Keras 2 and 3.")
-        yield KerasFile(json.loads(text), version, store, _datasets(store), is_zip)
+        yield KerasFile(json.loads(text), version, store, *_contents(store), is_zip)
 
 
 def _zip_config(archive: zipfile.ZipFile) -> tuple[str, str]:
@@ -121,19 +124,22 @@ def _member(archive: zipfile.ZipFile, name: str, most: int) -> Any:
     return archive.open(member)
 
 
-def _datasets(store: Any) -> dict[str, Any]:
-    """Visiting follows no links, so nothing here leads to another file."""
-    found = {}
+def _contents(store: Any) -> tuple[set[str], dict[str, Any]]:
+    """Its groups and its arrays. Visiting follows no links, so none is in another file."""
+    groups, datasets = set(), {}
 
     def note(name: str, item: Any) -> None:
-        if isinstance(item, h5py.Dataset) and not name.startswith("optimizer"):
-            found[name.replace("\\", "/")] = item  # Keras 2 on Windows wrote backslashes.
+        name = name.replace("\\", "/")  # Keras 2 on Windows wrote backslashes.
+        if not isinstance(item, h5py.Dataset):
+            groups.add(name)
+        elif not name.startswith("optimizer"):
+            datasets[name] = item
 
     store.visititems(note)
-    count = sum(dataset.size or 0 for dataset in found.values())
+    count = sum(dataset.size or 0 for dataset in datasets.values())
     if count > limits.WEIGHTS:
         raise UserError(f"it has {count:,} weights; the limit is {limits.WEIGHTS:,}.")
-    return found
+    return groups, datasets
 
 
 def _read(dataset: Any) -> Array:

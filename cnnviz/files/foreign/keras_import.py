@@ -90,7 +90,7 @@ class Importer:
         return known[output]
 
     def _layer(self, entry: Entry, values: list[Value], places: Places) -> Value:
-        kind, settings = entry["class_name"], entry["config"]
+        kind, settings = str(entry["class_name"]), entry["config"]
         if kind in MODELS:
             [value] = values
             return self._model(entry, value, places)
@@ -231,7 +231,7 @@ def _all_entries(model: Entry) -> Iterator[Entry]:
 
 
 def _input_sides(model: Entry) -> Shape:
-    first = next(_all_entries(model), {"config": {}})["config"]
+    first: Entry = next(_all_entries(model), {"config": {}})["config"]
     own = model["config"] if isinstance(model["config"], dict) else {}
     built = (model.get("build_config") or {}).get("input_shape") or own.get("build_input_shape")
     for shape in (first.get("batch_shape"), first.get("batch_input_shape"), built):

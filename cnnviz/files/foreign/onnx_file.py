@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
 from cnnviz import limits
 from cnnviz.core.arrays import Array
@@ -39,7 +39,7 @@ def open_model(path: Path) -> onnx.ModelProto:
     if path.stat().st_size > FILE_BYTES:
         raise UserError(f"it is too large to hold only {limits.WEIGHTS:,} weights, the limit.")
     try:
-        model = onnx.ModelProto.FromString(path.read_bytes())
+        model: onnx.ModelProto = onnx.ModelProto.FromString(path.read_bytes())
     except DecodeError as error:
         raise UserError("it is not an ONNX file, or it is damaged or cut short.") from error
     if not (model.graph.node and model.graph.output and model.opset_import):

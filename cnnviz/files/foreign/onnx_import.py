@@ -117,7 +117,7 @@ class Graph:
     ) -> Value | Array:
         if missing := [name for name in node.input if name and name not in known]:
             raise UserError(f"it reads {missing[0]!r}, which cnnviz does not compute.")
-        inputs = [known[name] if name else None for name in node.input]
+        inputs: list[Any] = [known[name] if name else None for name in node.input]
         attributes = onnx_file.attributes_of(node, self.folder)
         operator = Operator(node.op_type, inputs, attributes, self.opset)
         if not any(isinstance(given, Value) for given in inputs):

@@ -54,7 +54,8 @@ class Assembly:
             # Blame the fewest lines: those that are wrong on the size that suits best.
             tried = (self._widths_on((c, side, side)) for side in USUAL_SIDES for c in (1, 3))
             working = [faults for faults in tried if faults is not None]
-            self.problems += min(working or [[]], key=len)
+            fewest = min(working or [[]], key=len)
+            self.problems += fewest
         else:
             self.problems += self._widths_on(shape) or []
 

@@ -1,0 +1,216 @@
+import pkgutil
+import re
+import warnings
+from importlib import import_module
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from onnx import numpy_helper, parser
+
+import cnnviz
+from cnnviz import UserError
+
+NODE_KINDS = ("Conv", "MaxPool", "AveragePool", "GlobalAveragePool", "BatchNormalization")
+
+
+def model_of(body, given="N,3,6,6", opset=13, outputs="float[a,b] y", **weights):
+    """A tuple is the shape of random weights; a list is whole numbers; a float is itself."""
+    head = f'<ir_version: 9, opset_import: ["" : {opset}]>'
+    model = parser.parse_model(f"{head} g (float[{given}] x) => ({outputs}) {{ {body} }}")
+    random = np.random.default_rng(0)
+    for name, value in weights.items():
+        value = (
+            random.uniform(0.1, 1, value) - (name[0] == "w") / 2
+            if isinstance(value, tuple)
+            else value
+        )
+        array = np.asarray(value, np.int64 if isinstance(value, list | int) else np.float32)
+        model.graph.initializer.append(numpy_helper.from_array(array, name))
+    return model
+
+
+def load(model, folder):
+    (folder / "model.onnx").write_bytes(model.SerializeToString())
+    return cnnviz.load(folder / "model.onnx")
+
+
+# Each with the kinds that it should become.
+CASES = {
+    "channels last": (
+        "conv batch_norm flatten batch_norm dense softmax",
+        model_of(
+            "a = Transpose<perm=[0,3,1,2]>(x) b = Conv(a, w) c = Transpose<perm=[0,2,3,1]>(b)"
+            " d = Mul(c, k) e = Add(d, k) f = Reshape(e, s) g = BatchNormalization(f, p, q, q, p)"
+            " h = MatMul(g, w2) i = Add(b2, h) y = Softmax(i)",
+            "N,6,5,3",
+            **{"w": (2, 3, 3, 3), "k": (2,), "s": [-1, 24], "p": (24,), "q": (24,)},
+            **{"w2": (24, 4), "b2": (4,)},
+        ),
+    ),
+    "shape arithmetic": (
+        "flatten dense log_softmax",
+        model_of(
+            "s = Shape(x) n = Gather(s, zero) u = Unsqueeze<axes=[0]>(n) t = Concat<axis=0>(u, r)"
+            " f = Reshape(x, t) g = Gemm<alpha=0.5, beta=2.0>(f, w, b) p = Softmax(g) y = Log(p)",
+            "4,3,6,6",
+            opset=9,
+            **{"zero": 0, "r": [-1], "w": (108, 4), "b": (1, 4)},
+        ),
+    ),
+    "a row of pixels": (
+        "rescale conv flatten softmax",
+        model_of(
+            "a = Reshape(x, s) b = Div(a, k) c = Sub(b, k) d = Conv(c, w) y = Softmax(d)",
+            "N,16",
+            opset=11,
+            **{"s": [0, 1, 4, 4], "k": 2.0, "w": (3, 1, 4, 4)},
+        ),
+    ),
+    "padding": (
+        "conv relu max_pool average_pool global_average_pool flatten",
+        model_of(
+            'a = Pad(x, p) b = Conv<auto_pad="SAME_LOWER">(a, w) c = Relu(b) d = Pad(c, p)'
+            " e = MaxPool<kernel_shape=[3,3]>(d) f = Pad(e, p)"
+            " g = AveragePool<kernel_shape=[3,3]>(f) y = ReduceMean<axes=[2,3], keepdims=0>(g)",
+            **{"p": [0, 0, 1, 0, 0, 0, 2, 1], "w": (2, 3, 2, 2)},
+        ),
+    ),
+    "extra outputs": (
+        "conv flatten dense softmax",
+        model_of(
+            "a = Conv(x, w) side = Erf(a) f = Flatten(a) s = MatMul(f, w2) y = Softmax(s)"
+            " top = ArgMax<axis=1>(y)",
+            outputs="int64[a,b] top, float[a,c,d,e] side, float[a,f] s, float[a,f] y",
+            **{"w": (2, 3, 5, 5), "w2": (8, 3)},
+        ),
+    ),
+    "a bias on one of two roads": (
+        "conv conv add global_max_pool flatten",
+        model_of(
+            "a = Conv(x, w) c = Add(a, b) d = Sum(a, c) e = GlobalMaxPool(d) y = Squeeze(e, axes)",
+            **{"w": (2, 3, 3, 3), "b": (2, 1, 1), "axes": [2, 3]},
+        ),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_what_exporters_write(name, tmp_path):
+    kinds, model = CASES[name]
+    network = load(model, tmp_path)
+    assert " ".join(layer.kind for layer in network.layers) == kinds
+    sides = [side.dim_value or 1 for side in model.graph.input[0].type.tensor_type.shape.dim]
+    batch = np.random.default_rng(1).normal(size=sides).astype(np.float32)
+    [expected] = onnxruntime.InferenceSession(model.SerializeToString()).run(["y"], {"x": batch})
+    x = batch[0].transpose(2, 0, 1) if name == "channels last" else batch[0]
+    output = network.trace(x.reshape(network.input_shape)).output
+    np.testing.assert_allclose(output, expected[0].ravel(), atol=1e-5)
+
+
+def test_the_standards_own_cases(tmp_path):
+    # Importing a module makes its cases; collecting all of ONNX's would take half a minute.
+    package = import_module("onnx.backend.test.case.node")
+    with warnings.catch_warnings(action="ignore"):
+        for module in pkgutil.iter_modules(package.__path__):
+            if re.fullmatch(r"conv|batch_?norm.*|(max|average|globalaverage)pool", module.name):
+                import_module(f"{package.__name__}.{module.name}")
+    passed = []
+    for case in package._NodeTestCases:
+        model, [((x, *weights), outputs)] = case.model, case.data_sets
+        kind = model.graph.node[0].op_type
+        if kind in NODE_KINDS and x.ndim == 4 and x.dtype == np.float32 and len(outputs) == 1:
+            for declared, values in zip(model.graph.input[1:], weights, strict=True):
+                model.graph.initializer.append(numpy_helper.from_array(values, declared.name))
+            network = load(model, tmp_path)
+            found = [network.trace(picture).output for picture in x]
+            np.testing.assert_allclose(found, outputs[0], case.rtol, 1e-6, err_msg=case.name)
+            passed.append(kind)
+    print(len(passed), "cases passed")
+    assert set(passed) == set(NODE_KINDS) and len(passed) >= 35
+
+
+@pytest.mark.parametrize(
+    ("named", "model"),
+    [
+        ("'Erf', 'LRN'", model_of("a = LRN<size=3>(x) y = Erf(a)")),
+        ("3 groups", model_of("y = Conv<group=3>(x, w)", w=(3, 1, 3, 3))),
+        ("1-dimensional", model_of("y = Conv(x, w)", "N,3,6", w=(3, 3, 3))),
+        ("0.0 to 6.0", model_of("y = Clip(x, a, b)", a=0.0, b=6.0)),
+        ("reflect", model_of('y = Pad<mode="reflect">(x, p)', p=[0, 0, 1, 1] * 2)),
+        (
+            "after a ReLU",
+            model_of("a = Pad(x, p) y = MaxPool<kernel_shape=[2,2]>(a)", p=[0, 0, 1, 1] * 2),
+        ),
+        ("one whole row", model_of("y = Softmax<axis=1>(x)")),
+        ("only the sum", model_of("y = Mul(x, x)")),
+        ("place to place", model_of("y = Add(x, k)", k=(3, 6, 6))),
+        ("along their channels", model_of("y = Concat<axis=2>(x, x)", "N,3,6,5")),
+        ("rearranged", model_of("a = Transpose<perm=[0,1,3,2]>(x) y = Conv(a, w)", w=(1, 3, 2, 2))),
+        ("reordering", model_of("a = Relu(x) y = Transpose<perm=[0,1,3,2]>(a)")),
+        ("does not compute", model_of("a, i = MaxPool<kernel_shape=[2,2]>(x) y = Cast<to=1>(i)")),
+        ("not finite", model_of("y = Conv(x, w)", w=np.full((1, 3, 1, 1), np.nan))),
+        ("fixed size", model_of("y = Relu(x)", "N,3,H,W")),
+        ("opset 6", model_of("y = Relu(x)", opset=6)),
+        ("limit", model_of("y = Relu(x)", "N,3,50000,50000")),
+        ("constant of", model_of("k = ConstantOfShape(s) y = Add(x, k)", s=[10**5, 10**5])),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_anything_else_is_refused_by_name(named, model, tmp_path):
+    with pytest.raises(UserError, match=named):
+        load(model, tmp_path)
+
+
+def test_weights_in_a_side_file(tmp_path):
+    def with_side_file(location):
+        model = model_of("y = Conv(x, w)")
+        tensor = model.graph.initializer.add(
+            name="w", dims=[2, 3, 1, 1], data_type=1, data_location=1
+        )
+        tensor.external_data.add(key="location", value=location)
+        tensor.external_data.add(key="offset", value="8")
+        return load(model, folder)
+
+    folder = tmp_path / "model"
+    folder.mkdir()
+    for path in (folder / "w.data", tmp_path / "outside.data"):
+        np.arange(8, dtype="<f4").tofile(path)
+    (folder / "short.data").write_bytes(bytes(20))
+    assert with_side_file("w.data").params["conv1"]["weight"].ravel().tolist() == [2, 3, 4, 5, 6, 7]
+    for location, cause in {
+        "../outside.data": "outside its own folder",
+        str(tmp_path / "outside.data"): "outside its own folder",
+        "gone.data": "missing",
+        "short.data": "cut short",
+    }.items():
+        with pytest.raises(UserError, match=cause):
+            with_side_file(location)
+
+
+def test_too_many_weights_are_refused_before_any_is_read(tmp_path):
+    model = model_of("y = Conv(x, w)")
+    model.graph.initializer.add(name="w", dims=[10**8, 3, 1, 1], data_type=onnx.TensorProto.FLOAT)
+    with pytest.raises(UserError, match="300,000,000 weights"):
+        load(model, tmp_path)
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(list(CASES)), st.data())
+def test_any_damage_opens_or_says_why(tmp_path_factory, name, data):
+    content = bytearray(CASES[name][1].SerializeToString())
+    for _ in range(data.draw(st.integers(1, 3))):
+        content[data.draw(st.integers(0, min(400, len(content) - 1)))] = data.draw(
+            st.integers(0, 255)
+        )
+    path = tmp_path_factory.getbasetemp() / "damaged.onnx"
+    path.write_bytes(content)
+    try:
+        network = cnnviz.load(path)
+    except UserError as error:
+        assert str(error).startswith(str(path)) and "\n" not in str(error)
+    else:
+        network.trace(np.zeros(network.input_shape))

@@ -1,0 +1,130 @@
+import pickle
+import tracemalloc
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import cnnviz
+from cnnviz import UserError
+from cnnviz.core.network import Network
+from cnnviz.core.preparation import CLOTHES
+from cnnviz.files.foreign import extra
+from cnnviz.files.network_file import save_network
+from cnnviz.files.networks import load_design
+from tests.strategies import networks
+
+SAVED = Path(__file__).parent / "foreign" / "saved"
+VERSION_1 = Path(__file__).parent / "version1.cnnviz"
+
+
+def test_other_peoples_files(outside_data):
+    folder = outside_data / "networks"
+    expected = np.load(folder / "expected.npz")
+    paths = [path for path in folder.iterdir() if path.suffix in (".onnx", ".keras", ".h5")]
+    loaded = {path.name: cnnviz.load(path) for path in paths}
+    names = {key.rpartition(".")[0] for key in expected}
+    assert len(loaded) >= 11 and len(names) >= 10
+    for name in names:
+        outputs = [loaded[name].trace(x).output for x in expected[f"{name}.input"]]
+        np.testing.assert_allclose(outputs, expected[f"{name}.output"], 0, 1e-4, err_msg=name)
+
+
+def test_vgg16_can_be_looked_at_without_its_weights():
+    tracemalloc.start()
+    network = cnnviz.load("vgg16")
+    assert repr(network) == "<Network 'vgg16': 138,357,544 weights>"
+    assert len(network.class_names) == 1000
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6
+
+
+def test_late_weights_are_the_seeded_ones_and_can_be_changed():
+    network = cnnviz.load("lenet5")
+    weight = Network.untrained(network.architecture).params["conv1"]["weight"]
+    changed = network.with_params({"conv1": {"bias": np.ones(6)}})
+    assert np.array_equal(changed.params["conv1"]["weight"], weight)
+    assert changed.params["conv1"]["bias"].sum() == 6 and network.params["conv1"]["bias"].sum() == 0
+
+
+@settings(max_examples=15)
+@given(networks())
+def test_a_saved_network_comes_back_whole(tmp_path_factory, network):
+    path = tmp_path_factory.getbasetemp() / "saved.cnnviz"
+    network = replace(network, preparation=CLOTHES, training={"epochs": 2}, name="й")
+    save_network(network, path)
+    back = cnnviz.load(path)
+    assert back.architecture == network.architecture == load_design(path).architecture
+    assert (back.name, back.preparation, back.training) == ("й", CLOTHES, {"epochs": 2})
+    for name, params in network.params.items():
+        assert all(np.array_equal(back.params[name][key], params[key]) for key in params)
+
+
+def test_version_1_still_opens():
+    network = cnnviz.load(VERSION_1)
+    assert network.classes == ("left", "right") and network.preparation.invert
+    assert network.trace([[[2, 3]]]).output.tolist() == [2 * 1 + 3 * 2 + 5, 2 * 3 + 3 * 4 + 6]
+
+
+@settings(max_examples=200)
+@given(st.data())
+def test_a_damaged_file_opens_or_says_why(tmp_path_factory, data):
+    content = bytearray(VERSION_1.read_bytes())
+    content[data.draw(st.integers(0, len(content) - 1))] = data.draw(
+        st.sampled_from(b'09-[{",x\0\xff')
+    )
+    path = tmp_path_factory.getbasetemp() / "damaged.cnnviz"
+    path.write_bytes(content[: data.draw(st.sampled_from([None, None, None, 5, 100, -1]))])
+    try:
+        network = cnnviz.load(path)
+    except UserError as error:
+        assert str(error).startswith(str(path))
+    else:
+        network.trace(np.zeros(network.input_shape))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.onnx", b"", "empty"),
+        ("a.onnx", b"\x89PNG\r\n\x1a\n" * 9, "not an ONNX"),
+        ("a.h5", b"words", "not a Keras file"),
+        ("a.cnnviz", b"words", "not a cnnviz file"),
+        ("a.txt", b"words", "not a network file"),
+        ("a.onnx", b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
+        ("a.keras", b"\n<!DOCTYPE html>", "web page"),
+        ("a.pt", pickle.dumps([]), "torch.onnx.export"),
+        ("a.cnnviz", VERSION_1.read_bytes().replace(b'version\\":1', b'version\\":9'), "version 9"),
+    ],
+    ids=range(9),
+)
+def test_a_wrong_file_is_named_with_its_cause(name, content, cause, tmp_path):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(UserError, match=f"{name}: .*{cause}"):
+        cnnviz.load(tmp_path / name)
+
+
+def test_content_counts_for_more_than_the_name(tmp_path):
+    for name in ("model.keras", "model.ONNX", "model"):
+        (tmp_path / name).write_bytes((SAVED / "branches_2_13_1.h5").read_bytes())
+        assert cnnviz.load(tmp_path / name).architecture.class_count == 4
+    with zipfile.ZipFile(tmp_path / "torch.h5", "w") as archive:
+        archive.writestr("archive/data.pkl", b"")
+    with pytest.raises(UserError, match=r"torch\.onnx\.export"):
+        cnnviz.load(tmp_path / "torch.h5")
+
+
+def test_an_unknown_name_lists_the_known_ones():
+    with pytest.raises(UserError, match=r"lenet5.*resnet18-imagenet"):
+        cnnviz.load("lenet")
+
+
+def test_without_the_extra_the_error_says_how_to_install_it(monkeypatch):
+    monkeypatch.setattr(extra, "find_spec", lambda name: None)
+    with pytest.raises(UserError, match=r"h5py.*cnnviz\[models\]"):
+        cnnviz.load(SAVED / "branches_2_13_1.h5")
