@@ -79,9 +79,8 @@ def growth():
         began = time.perf_counter()
         finish(start("digits", part, epochs=2))
         seconds.append(time.perf_counter() - began)
-    print(
-        f"Ten times the data: {seconds[0]:.2f} s, {seconds[1]:.2f} s = {seconds[1] / seconds[0]:.1f}×"
-    )
+    small, large = seconds
+    print(f"Ten times the data: {small:.2f} s, then {large:.2f} s = {large / small:.1f}×")
 
 
 def memory():

@@ -93,11 +93,13 @@ def _is_light_ink(levels: Array) -> bool:
         dark += np.minimum(edges_of(closing(levels, window) - levels), edges).sum() / window
         light += np.minimum(edges_of(closing(~levels, window) - ~levels), edges).sum() / window
         window = 2 * window - 1
-    # Where that is close, the ground is what the picture has more of, above all at its border.
+    # Where that is close, the ground is what the corners have, as even a tight crop leaves them.
     middle = (int(levels.min()) + int(levels.max())) / 2
-    mostly_dark = quantile(levels, 0.5) < middle
-    close = 0.5 if ((border_of(levels) < middle) == mostly_dark).mean() > 0.95 else 0.75
-    return mostly_dark if close * light <= dark <= light / close else light > dark
+    votes = [*levels[[0, 0, -1, -1], [0, -1, 0, -1]], quantile(levels, 0.5)]
+    dark_ground = bool(np.median(votes) < middle)
+    everywhere = ((border_of(levels) < middle) == dark_ground).mean() > 0.95
+    close = 0.5 if everywhere and (votes[-1] < middle) == dark_ground else 0.7
+    return dark_ground if close * light <= dark <= light / close else light > dark
 
 
 def edges_of(levels: Array) -> Array:

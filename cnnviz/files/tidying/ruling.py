@@ -30,6 +30,7 @@ def without_ruling(darkness: Array, faint: float) -> Array:
     tones = pieces.sums(darkness * marks) / areas / lines.max()
     beside = pieces.sums(marks & grow(lines > faint, 2)) > 0.9 * areas
     outer = (np.abs((pieces.starts + pieces.ends) / marks.shape - 1) > 0.85).any(axis=1)
+    outer |= pieces.at_edge & (sides[:, 1] > sides[:, 0])
     scraps = straight & ((outer & (tones < 1)) | (beside & (tones < 0.2)))
     return np.asarray(darkness * ~pieces.only(scraps))
 
