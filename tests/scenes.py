@@ -145,6 +145,18 @@ def letterboxed(strokes, random):
     return image
 
 
+def plotted_figure(strokes, random):
+    """As matplotlib shows an MNIST digit."""
+    image = Image.new("RGB", (640, 480), "white")
+    digit = painted(cover(strokes, (28, 28), 18, 2.5), (253, 231, 37), (68, 1, 84))
+    image.paste(digit.resize((370, 370), Image.Resampling.NEAREST), (143, 58))
+    draw = ImageDraw.Draw(image)
+    for tick in range(6):
+        draw.line((150 + 66 * tick, 428, 150 + 66 * tick, 433), "black")
+        draw.text((146 + 66 * tick, 436), str(5 * tick), "black")
+    return image
+
+
 def framed(strokes, random):
     image = dark_on_light(strokes, random)
     inset = int(random.choice([0, 8]))
@@ -228,5 +240,5 @@ SCENES = (
     *(black_on_transparent, white_on_transparent, card_on_transparent, dark_on_light),
     *(light_on_dark, broad_brush, yellow_on_white, red_on_equally_bright_green),
     *(small_in_a_corner, tiny_on_a_large_canvas, hairline, wide_canvas, tight_crop),
-    *(icon_off_centre, letterboxed, framed, *PHOTOS),
+    *(icon_off_centre, letterboxed, plotted_figure, framed, *PHOTOS),
 )

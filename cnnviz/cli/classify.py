@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import numpy as np
@@ -9,10 +10,12 @@ from tqdm import tqdm
 
 from cnnviz.cli.options import json_option, network_options, print_json
 from cnnviz.core.arrays import Array
-from cnnviz.core.network import Network
 from cnnviz.errors import UserError
 from cnnviz.files.pictures import PICTURE_SUFFIXES, open_picture
-from cnnviz.files.prepare import Adjustments, prepare_picture, require_preparation
+
+if TYPE_CHECKING:
+    from cnnviz.core.network import Network
+    from cnnviz.files.prepare import Adjustments
 
 
 @click.command()
@@ -25,7 +28,7 @@ from cnnviz.files.prepare import Adjustments, prepare_picture, require_preparati
 @json_option
 def command(
     images: tuple[str, ...],
-    network: Network,
+    network: "Network",
     top: int,
     tidy: bool | None,
     invert: bool,
@@ -33,6 +36,8 @@ def command(
     as_json: bool,
 ) -> None:
     """Name the most likely classes of each picture, or of every picture in a folder."""
+    from cnnviz.files.prepare import Adjustments, require_preparation
+
     names = network.class_names
     if not names:
         raise UserError(f"{network.name} is not a classifier: it does not end in class scores.")
@@ -72,7 +77,9 @@ def _pictures_in(image: str) -> list[str]:
     return list(found) or [image]
 
 
-def _probabilities(file: str, network: Network, adjustments: Adjustments) -> Array | None:
+def _probabilities(file: str, network: "Network", adjustments: "Adjustments") -> Array | None:
+    from cnnviz.files.prepare import prepare_picture
+
     prepared = prepare_picture(open_picture(file), network, adjustments)
     if prepared.blank:
         return None

@@ -11,6 +11,8 @@ from cnnviz.files.reading import read_text, reading
 
 # "3 cat" from Teachable Machine, "3: cat", "3,cat", or a line of a Python dictionary.
 NUMBERED = re.compile(r"([0-9]{1,9})(?:\s*[:,;.)=\t]\s*|\s+)(\S.*)")
+# "'cat': 3", from a printed class_indices.
+NAME_FIRST = re.compile(r"^(['\"].*['\"]):\s*([0-9]+)$")
 # WordNet's id, which starts each line of ImageNet's synset list.
 SYNSET = re.compile(r"^n[0-9]{8}\s+")
 
@@ -42,7 +44,7 @@ def _from_lines(text: str) -> list[str]:
             lines = next(csv.reader(lines, skipinitialspace=True))
         except csv.Error as error:
             raise UserError("the line of class names is too long.") from error
-    numbered = [NUMBERED.fullmatch(line.strip()) for line in lines]
+    numbered = [NUMBERED.fullmatch(NAME_FIRST.sub(r"\2: \1", line.strip())) for line in lines]
     # A spreadsheet has a row of headings above the numbered ones.
     rows = [row for row in numbered if row]
     if len(rows) > 1 and all(numbered[1:]):

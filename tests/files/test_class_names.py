@@ -1,0 +1,53 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cnnviz.errors import UserError
+from cnnviz.files.class_names import parse_class_names, read_class_names
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cat\nguinea pig\nélan",
+        "\ufeffcat \r\n\r\nguinea pig\r\nélan\r\n\r\n",
+        'cat, "guinea pig",élan\n',
+        "0 cat\n1 guinea pig\n2 élan\n",
+        "2. guinea pig\n1. cat\n3. élan\n",
+        'id;name\n0;cat\n1;"guinea pig"\n2;élan\n',
+        "n01440764 cat\nn01443537 guinea pig\nn01484850 élan",
+        '["cat", "guinea pig", "\\u00e9lan"]',
+        "['cat', 'guinea pig', 'élan']",
+        "{0: 'cat',\n 1: 'guinea pig',\n 2: 'élan'}",
+        "{'élan': 2, 'cat': 0, 'guinea pig': 1}",
+        '{"élan": 2, "cat": 0, "guinea pig": 1}',
+        '{"size": 7, "id2label": {"2": "élan", "0": "cat", "1": "guinea pig"}}',
+        '{"0": ["n01", "cat"], "1": ["n02", "guinea pig"], "2": ["n03", "élan"]}',
+    ],
+)
+def test_lists_as_people_save_them(tmp_path, text):
+    (tmp_path / "names.txt").write_bytes(text.encode())
+    assert read_class_names(tmp_path / "names.txt") == ("cat", "guinea pig", "élan")
+
+
+@pytest.mark.parametrize(
+    "names", [("0", "1", "2"), ("20 km/h", "30 km/h"), ("tabby, tabby cat", "jack-o'-lantern")]
+)
+def test_names_that_look_like_something_else(names):
+    assert parse_class_names("\n".join(names)) == names
+
+
+@pytest.mark.parametrize("text", ["", "a,,b", '{"0": "a", "2": "b"}', "[[1.5]]", "c\0a\0t\0"])
+def test_what_is_not_a_list_is_refused(text):
+    with pytest.raises(UserError):
+        parse_class_names(text)
+
+
+@settings(max_examples=300)
+@given(st.text("01 \n,:\"'[]{}a²"))
+def test_any_text_gives_names_or_a_message(text):
+    try:
+        names = parse_class_names(text)
+    except UserError:
+        return
+    assert names and all(name and isinstance(name, str) for name in names)

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cnnviz.files.tidying.morphology import closing, pieces_of, stroke_width, thicken
+
+
+@st.composite
+def pictures(draw):
+    random = np.random.default_rng(draw(st.integers(0, 9999)))
+    return random.integers(0, 256, (draw(st.integers(1, 14)), draw(st.integers(1, 14))), np.uint8)
+
+
+@given(pictures(), st.integers(0, 255))
+def test_pieces_are_those_of_a_flood_fill(picture, level):
+    mask = picture > level
+    left, expected = set(map(tuple, np.argwhere(mask))), []
+    while left:
+        piece = [min(left)]
+        left.remove(piece[0])
+        for row, column in piece:
+            touching = left & {(row + i, column + j) for i in (-1, 0, 1) for j in (-1, 0, 1)}
+            left -= touching
+            piece += touching
+        expected.append(np.array(sorted(piece)))
+    pieces = pieces_of(mask)
+    assert len(pieces.starts) == len(expected)
+    for number, cells in enumerate(expected):
+        found = pieces.only(np.arange(len(expected)) == number)
+        np.testing.assert_array_equal(np.argwhere(found), cells)
+        np.testing.assert_array_equal(pieces.starts[number], cells.min(axis=0))
+        np.testing.assert_array_equal(pieces.ends[number], cells.max(axis=0) + 1)
+
+
+@given(pictures(), st.integers(1, 6))
+def test_closing_is_the_least_maximum_of_the_windows_over_a_pixel(picture, side):
+    windows = np.lib.stride_tricks.sliding_window_view
+    highest = windows(np.pad(picture, side - 1, "edge"), (side, side)).max(axis=(2, 3))
+    expected = windows(highest, (side, side)).min(axis=(2, 3))
+    np.testing.assert_array_equal(closing(picture, side), expected)
+
+
+@pytest.mark.parametrize("radius", [0, 1, 4, 9])
+def test_a_thickened_dot_is_a_disc(radius):
+    distances = np.hypot(*np.mgrid[-radius : radius + 1, -radius : radius + 1])
+    np.testing.assert_array_equal(thicken(np.ones((1, 1)), radius), distances <= radius + 0.5)
+
+
+def test_stroke_width_of_a_ring():
+    distances = np.hypot(*np.mgrid[-50:51, -50:51])
+    assert stroke_width(np.clip(4 - np.abs(distances - 40), 0, 1)) == pytest.approx(7, rel=0.03)
