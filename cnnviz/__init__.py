@@ -13,9 +13,10 @@ if TYPE_CHECKING:
 
     from cnnviz.core.arrays import Array
     from cnnviz.core.network import Network
+    from cnnviz.gui.window import MainWindow
 
 __version__ = "0.1.0"
-__all__ = ["UserError", "__version__", "load", "prepare"]
+__all__ = ["UserError", "__version__", "load", "prepare", "show"]
 
 
 def load(source: str | PathLike[str]) -> "Network":
@@ -32,3 +33,10 @@ def prepare(picture: "str | PathLike[str] | Image", network: "Network") -> "Arra
 
     image = open_picture(picture) if isinstance(picture, str | PathLike) else picture
     return prepare_picture(image, network).x.copy()
+
+
+def show(network: "Network | None" = None) -> "MainWindow":
+    """Open the main window and return it at once. A running QApplication is reused."""
+    from cnnviz.gui.start import open_window
+
+    return open_window(network)

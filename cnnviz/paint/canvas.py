@@ -68,6 +68,14 @@ def cell_rect(
     )
 
 
+def fitted(room: QRectF, width: float, height: float) -> QRectF:
+    """The largest rect of these proportions, in the middle of the room."""
+    zoom = min(room.width() / width, room.height() / height)
+    rect = QRectF(0, 0, width * zoom, height * zoom)
+    rect.moveCenter(room.center())
+    return rect
+
+
 @cache
 def _metrics(size: int, bold: bool, mono: bool) -> QFontMetricsF:
     return QFontMetricsF(font(size, bold, mono))
@@ -207,6 +215,12 @@ class Canvas:
     def cells(self, rect: QRectF, colours: Array) -> None:
         """A grid of 0xAARRGGBB colours, with hard edges."""
         self.painter.drawImage(rect, image_of(colours))
+
+    def picture(self, room: QRectF, colours: Array) -> QRectF:
+        """Square cells, as large as fit. Gives their place."""
+        rect = fitted(room, *colours.shape[::-1])
+        self.cells(rect, colours)
+        return rect
 
     def button(self, rect: QRectF, text: str, action: tuple[str, str]) -> None:
         self.outline(rect, self.theme.border, 1, 6)

@@ -12,12 +12,14 @@ from cnnviz.paint.theme import Theme
 @lru_cache(maxsize=256)
 def formula_svg(latex: str, theme: Theme, size: int = 22, inline: bool = False) -> bytes:
     r"""\V{…}, \W{…} and \G{…} take the colours of values, weights and gradients."""
-    import ziamath  # Slow to import, and not needed for the first screen.
+    # Slow to import, and not needed for the first screen.
+    from ziamath.config import config
+    from ziamath.zmath import Latex
 
-    ziamath.config.svg2 = False  # Qt garbles SVG 2's symbols.
+    config.svg2 = False  # Qt garbles SVG 2's symbols.
     for macro, quantity in (("V", "value"), ("W", "weight"), ("G", "gradient")):
         latex = latex.replace(rf"\{macro}{{", rf"{{\color{{{theme.of_quantity(quantity)}}} ")
-    return str(ziamath.Latex(latex, size=size, color=theme.text, inline=inline).svg()).encode()
+    return str(Latex(latex, size=size, color=theme.text, inline=inline).svg()).encode()
 
 
 @lru_cache(maxsize=32)

@@ -116,6 +116,13 @@ def _link_largest(
             canvas.link(start, end, canvas.theme.tint(colour, 0.6))
 
 
+def draw_switched_off(
+    canvas: Canvas, overview: Overview, name: str, channel: int, still: Still
+) -> None:
+    if rect := _map_of(overview, name, (channel, 0, 0), still):
+        canvas.hatch(rect)
+
+
 def home_of(trace: Trace, cell: Cell) -> str | None:
     """The column in which a value or its gradient is drawn."""
     layer, role, key = cell.tensor

@@ -70,8 +70,7 @@ class Track:
             canvas.text(
                 span, phase.capitalize(), colour=theme.of_phase(phase), bold=True, align="left"
             )
-            canvas.landmarks[phase] = span.united(rects[-1])
-        # Names take turns on two lines where one is too crowded. Those that fit neither are left out.
+        # Crowded names take turns on two lines. Those that still do not fit are left out.
         ends = [-PHASE_GAP, -PHASE_GAP * 1.0]
         crowded = any(
             text_width(chapter.name, SMALL) + 2 > rect.width() for chapter, rect in self.marks
@@ -90,6 +89,14 @@ class Track:
                     theme.muted,
                 )
                 ends[line] = left + width
+
+    def status_rect(self) -> QRectF:
+        """The free room beside the title of the last long phase."""
+        phase = "backward" if self.timeline.find("backward") else "forward"
+        rects = [rect for chapter, rect in self.marks if chapter.phase == phase]
+        return QRectF(
+            rects[0].left() + 72, 0, max(0, rects[-1].right() - rects[0].left() - 78), BAR_TOP - 2
+        )
 
     def draw_playhead(self, canvas: Canvas, x: float) -> None:
         canvas.fill(QRectF(x - 2, BAR_TOP - 3, 4, BAR_HEIGHT + 6), canvas.theme.text, 2)

@@ -62,7 +62,7 @@ def symbols(frame: Frame) -> str:
     if segment.phase == "update":
         return "w is a weight, L the loss, and ∂L/∂w the gradient: how fast L rises with w."
     if segment.topic.scene == "loss":
-        return "L is the loss, t the target, p a probability, x a score and y an output; u counts them."
+        return "L is the loss, t the target, p a probability, x a score and y an output."
     text = "x is the layer's input and y its output"
     if segment.phase == "backward":
         text += "; ∂L/∂x is how fast the loss L rises with x"

@@ -34,13 +34,14 @@ class Shown(NamedTuple):
         return number(self.value) if self.digits is None else significant(self.value, self.digits)
 
     @property
+    def name(self) -> str:
+        if self.cell:
+            return f"{self.meaning} from {self.cell}" if self.meaning else str(self.cell)
+        return self.meaning or self.label or "number"
+
+    @property
     def description(self) -> str:
-        if self.cell and not self.meaning:
-            return f"{self.cell} = {full(self.value)}"
-        source = f", from {self.cell}" if self.cell else ""
-        return (
-            f"{self.meaning or self.label or 'number'} = {self.written or full(self.value)}{source}"
-        )
+        return f"{self.name} = {self.written or full(self.value)}"
 
 
 Line = list[Shown | str]

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cnnviz.core.arrays import Array, Index
+from cnnviz.core.arrays import Array, Index, unravel
 from cnnviz.core.explain import explain, origin
 from cnnviz.core.layers import LayerTrace
 from cnnviz.core.optimizers import Optimizer
-from cnnviz.core.terms import LOSS, Cell, Tensor, Working
+from cnnviz.core.terms import LOSS, SUM, Cell, Tensor, Working
 from cnnviz.core.trace import Trace
 from cnnviz.core.update import Memory, Update, update
 from cnnviz.story.interest import opening
@@ -108,6 +108,19 @@ class Story:
         else:
             return None
         return segment.position(at) if segment else None
+
+    def chief_source(self, cell: Cell) -> Cell | None:
+        """Of the cells behind a number, the one in its largest term. A gradient leads to one."""
+        working = explain(self.trace, cell)
+        if working is None or not working.groups or not working.groups[0].values.size:
+            return Cell(LOSS) if cell.tensor.is_gradient and self.trace.loss_name else None
+        terms = working.groups[0]
+        sizes = np.abs(terms.values) if working.rule is SUM else terms.values
+        term = unravel(int(sizes.argmax()), sizes.shape)
+        cells = [found for factor in terms.factors if (found := factor.cell(term))]
+        if cell.tensor.is_gradient:
+            return next((found for found in cells if found.tensor.is_gradient), Cell(LOSS))
+        return next((found for found in cells if found.tensor.role == "output"), None)
 
     def _last_contributor(self, cell: Cell, segment: Segment) -> Index:
         """The last output whose gradient reaches this input cell."""

@@ -1,5 +1,7 @@
 """The pieces of a pass that belong to no layer kind."""
 
+from collections.abc import Callable
+
 from cnnviz.core.kernels import cellwise, updates
 from cnnviz.core.layers.base import Topic
 from cnnviz.core.optimizers import OptimizerName
@@ -26,7 +28,7 @@ RESULT = Topic(
     (),
 )
 
-_STEPS = {
+_STEPS: dict[str, tuple[str, str, Callable[..., None]]] = {
     "sgd": (
         "Each weight takes a small step against its gradient, the direction in which the loss "
         "falls. The rate sets the size of the step.",

@@ -47,6 +47,12 @@ class Leg:
         filled = (seconds - self.run_seconds) / (self.together_seconds or 1e-9)
         return Playhead(self.end, min(1.0, filled))
 
+    def calm_at(self, seconds: float) -> Playhead:
+        """For reduced motion: whole steps, and then the finished maps, with no race between."""
+        if seconds < self.slow_steps * self.slow_seconds:
+            return Playhead(math.ceil(self.at(seconds).position), 0.0)
+        return Playhead(self.end, 1.0)
+
 
 def leg(story: Story, segment: Segment, start: int | None = None, patient: bool = False) -> Leg:
     """The first of each kind of scene gets more time, as does any that is `patient`."""

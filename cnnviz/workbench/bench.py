@@ -50,8 +50,6 @@ class Workbench:
         self.focus = NO_FOCUS
         self.mode: Mode = "arithmetic"
         self.trail: History[Place] = History(Place())
-        # Set until the kernels are ready: then even a small pass goes to the runner.
-        self.cold = runner is not None
         self._address = "forward"
         self._latest: Outcome | None = None
         self._rerun()
@@ -96,6 +94,12 @@ class Workbench:
         if self.outcome is None:
             self._accept(run(self.setup, self._latest))
 
+    def give_up(self) -> None:
+        """The pass that was being waited for is not coming."""
+        self._accept(
+            Outcome(self.setup, problem="Cancelled. Undo, or change something to run again.")
+        )
+
     def shelve(self) -> Shelved:
         """Take the work off the bench, leaving the same setup with no history."""
         shelved = Shelved(self.history, self.place)
@@ -122,12 +126,14 @@ class Workbench:
         if self.story:
             self.playhead = Playhead(self.story.position(place.address))
         self._address, self.focus, self.mode = place.address, place.focus, place.mode
+        self._check_focus()
         self._tell("place")
 
     def look(self, **changes: Any) -> None:
         """Change the mode or the focus, and stay at this step."""
         place = replace(self.place, **changes)
         self.focus, self.mode = place.focus, place.mode
+        self._check_focus()
         self._tell("place")
 
     def step(self, count: int, unit: Literal["step", "map", "layer"] = "step") -> None:
@@ -177,7 +183,7 @@ class Workbench:
         setup, latest = self.setup, self._latest
         large = isinstance(setup.source, Image.Image) and math.prod(setup.source.size) > 100_000
         slow = setup.is_heavy or (large and not (latest and setup.prepares_like(latest.setup)))
-        if self.runner and (slow or self.cold):
+        if self.runner and slow:
             self.outcome = None
             self._tell("pass")
             self.runner(lambda: run(setup, latest), self._accept)
@@ -196,8 +202,7 @@ class Workbench:
         """Find the address in a new pass: failing that its segment, or else the start."""
         if not self.story:
             return
-        if self.focus.cell and not self.story.trace.has(self.focus.cell):
-            self.focus = NO_FOCUS
+        self._check_focus()
         words = self._address.split("/")
         for address in ("/".join(words[:count]) for count in (len(words), 3, 2, 1)):
             try:
@@ -207,6 +212,10 @@ class Workbench:
                 continue
         self._address = "forward"
         self.playhead = Playhead(self.story.position(self._address))
+
+    def _check_focus(self) -> None:
+        if self.story and self.focus.cell and not self.story.trace.has(self.focus.cell):
+            self.focus = NO_FOCUS
 
     def _tell(self, change: Change) -> None:
         for listener in list(self.listeners):

@@ -48,7 +48,7 @@ def open_sandbox(bench: Workbench, sandbox: Sandbox, gesture: object = None) -> 
 
 
 def draw(bench: Workbench, strokes: Strokes, gesture: object = None) -> None:
-    """The strokes are all that is on the pad. The right answer is forgotten with the old drawing."""
+    """The strokes are all that is on the pad. A new drawing forgets the old right answer."""
     setup = bench.setup
     if setup.source_name or setup.strokes is None or not strokes:
         setup = setup.with_source(())
@@ -109,7 +109,7 @@ def randomise(bench: Workbench) -> None:
     bench.change("Random weights", network=network, label=label, memory=None, edited=True)
 
 
-def keep_update(bench: Workbench) -> None:
+def keep_update(bench: Workbench, at: str | None = None) -> None:
     """Adopt the new weights. The pass then shows the next step."""
     if not (bench.story and bench.story.timeline.find("update")):
         return
@@ -123,7 +123,8 @@ def keep_update(bench: Workbench) -> None:
         restored = {key: edits.with_cell(new[key], (channel,), old[key][channel]) for key in old}
         network = network.with_params({layer: restored})
     label = bench.story.trace.label
-    bench.change("Update", network=network, memory=update.memory, label=label, edited=True)
+    kept = replace(setup, network=network, memory=update.memory, label=label, edited=True)
+    bench.put("Update", kept, at=at)
 
 
 def _same_topic(bench: Workbench) -> str:

@@ -69,10 +69,10 @@ def nudge_target(frame: Frame) -> Cell | None:
     return None
 
 
-def filter_target(frame: Frame) -> tuple[str, int] | None:
+def filter_target(frame: Frame, only_focus: bool = False) -> tuple[str, int] | None:
     """The filter or unit that the learner means."""
     architecture = frame.trace.network.architecture
-    for cell in (frame.focus.cell, frame.cell):
+    for cell in (frame.focus.cell, None if only_focus else frame.cell):
         if (
             cell
             and cell.at
@@ -142,7 +142,7 @@ def _pictures_to_search(network: Network, progress: Progress) -> tuple[Array, st
         )
         kind = "training pictures" if name == trained_on else "pictures"
         return pictures[:most], f"Of {most:,} {kind} from {name}"
-    crops = []
+    crops: list[Array] = []
     for photo in PHOTOS:
         image = sample(photo).image
         assert image is not None

@@ -56,7 +56,7 @@ class Sandbox(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
 
 def sandbox_setup(sandbox: Sandbox, earlier: Setup | None = None) -> Setup:
-    """Raises LayerError for impossible settings. Edits to an earlier sandbox are kept if they fit."""
+    """Raises LayerError for impossible settings. Earlier edits are kept where they fit."""
     shape = (3 if sandbox.colour else 1, sandbox.height, sandbox.width)
     layer = Conv(
         name=LAYER,
@@ -95,7 +95,7 @@ def _with_edits(setup: Setup, earlier: Setup) -> Setup:
     shape = setup.network.input_shape
     pixels = tuple(pixel for pixel in earlier.pixels if all(np.less(pixel[0], shape)))
     setup = replace(setup, pixels=pixels)
-    if setup.sandbox.photo:
+    if earlier.sandbox.photo:
         setup = replace(setup, source=earlier.source, source_name=earlier.source_name)
     old, new = earlier.network.params[LAYER], setup.network.params[LAYER]
     if not earlier.edited or old["weight"].shape[1:] != new["weight"].shape[1:]:

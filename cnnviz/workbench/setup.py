@@ -134,7 +134,7 @@ def run(setup: Setup, earlier: Outcome | None = None) -> Outcome:
         return Outcome(setup, prepared, problem=problem)
     trace = _trace(setup, _poked(setup, prepared.x))
     if trace.overflowed:
-        problem = f"The numbers in {trace.overflowed} are too large for float32. Undo, or use smaller ones."
+        problem = f"The numbers in {trace.overflowed} are too large for float32. Try Undo."
         return Outcome(setup, prepared, problem=problem)
     return Outcome(setup, prepared, Story(trace, setup.optimizer, setup.memory))
 

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from cnnviz.core.arrays import Array
 from cnnviz.core.kernels.jit import kernel
 
@@ -46,14 +48,14 @@ def leaky_relu_backward(input: Array, output_grad: Array, leak: float, input_gra
 def sigmoid_forward(input: Array, output: Array) -> None:
     """output = 1 / (1 + exp(−input))"""
     for cell in range(len(input)):
-        output[cell] = 1.0 / (1.0 + math.exp(-1.0 * input[cell]))
+        output[cell] = 1.0 / (1.0 + np.exp(-1.0 * input[cell]))
 
 
 @kernel
 def sigmoid_backward(input: Array, output_grad: Array, input_grad: Array) -> None:
     """slope = sigmoid × (1 − sigmoid)"""
     for cell in range(len(input)):
-        sigmoid = 1.0 / (1.0 + math.exp(-1.0 * input[cell]))
+        sigmoid = 1.0 / (1.0 + np.exp(-1.0 * input[cell]))
         slope = sigmoid * (1.0 - sigmoid)
         input_grad[cell] = slope * output_grad[cell]
 

@@ -3,12 +3,18 @@
 import atexit
 import shutil
 import tempfile
+import threading
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+# Set while kernels are being compiled in the background.
+compiling = threading.Event()
 
 
 def compiler(**options: Any) -> Callable[[Function], Function]:
@@ -30,4 +36,15 @@ def compiler(**options: Any) -> Callable[[Function], Function]:
 
 def kernel(function: Function) -> Function:
     """Compile a plain kernel, with the arithmetic done in the order written."""
-    return compiler()(function)
+    compiled: Any = compiler()(function)
+
+    @wraps(function)
+    def run(*arguments: Any) -> Any:
+        return (function if impatient() and not compiled.signatures else compiled)(*arguments)
+
+    return cast(Function, run)
+
+
+def impatient() -> bool:
+    """While another thread compiles, the main one runs kernels as Python and does not wait."""
+    return compiling.is_set() and threading.current_thread() is threading.main_thread()

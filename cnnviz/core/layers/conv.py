@@ -9,6 +9,7 @@ import numpy as np
 from cnnviz.core.arrays import Array, Index, Params, Shape
 from cnnviz.core.kernels import conv as kernels
 from cnnviz.core.kernels import conv_large
+from cnnviz.core.kernels.jit import impatient
 from cnnviz.core.layers.base import Gradients, Layer, LayerTrace, Random, Shapes, Topic, TopicName
 from cnnviz.core.layers.sliding import Padding, Setting, place_window
 from cnnviz.core.operations import Correlate
@@ -125,7 +126,7 @@ class Conv(Layer, frozen=True, kw_only=True, tag="conv"):
         window = self.window(shapes)
         padded, weight = window.pad(inputs[0]), params["weight"]
         bias = params["bias"].copy() if self.bias else np.zeros(self.filters, padded.dtype)
-        if self.multiplications(shapes) > LARGE:
+        if self._is_large(shapes):
             return conv_large.forward(padded, weight, bias, window), None
         output = np.empty(self.output_shape(shapes), padded.dtype)
         kernels.conv_forward(padded, weight, bias, window.stride, window.dilation, output)
@@ -134,7 +135,7 @@ class Conv(Layer, frozen=True, kw_only=True, tag="conv"):
     def backward(self, record: LayerTrace, grad: Array) -> Gradients:
         window = self.window(record.input_shapes)
         padded, weight = window.pad(record.input), record.params["weight"]
-        if self.multiplications(record.input_shapes) > LARGE:
+        if self._is_large(record.input_shapes):
             padded_grad, weight_grad = conv_large.backward(padded, weight, grad, window)
         else:
             padded_grad, weight_grad = np.zeros(padded.shape), np.zeros(weight.shape)
@@ -182,3 +183,6 @@ class Conv(Layer, frozen=True, kw_only=True, tag="conv"):
         _, channel, down, across = at
         y, x = window.rows.taps(row)[..., down], window.columns.taps(column)[..., across]
         return Working(Terms(record.pick_input(channel, y, x), gradient))
+
+    def _is_large(self, shapes: Shapes) -> bool:
+        return self.multiplications(shapes) > (LARGE // 1000 if impatient() else LARGE)

@@ -81,7 +81,7 @@ def nudge_sentence(answer: NudgeAnswer) -> str:
             "backpropagation gets the same answer for every number in one pass."
         )
     if nudge.kink is None:
-        return "This slope is so small that rounding shows: the pass is in float32, the nudge in float64."
+        return "This slope is so small that float32 rounding shows in it."
     cause = "equal numbers tie for the largest" if nudge.kink.stem == "pool" else "an input is at 0"
     return (
         f"This is a kink: in {nudge.kink.name}, {cause}, so the loss has one slope to the left "

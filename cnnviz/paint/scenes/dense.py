@@ -173,7 +173,7 @@ def outer_product(stage: Stage) -> None:
 
     title = "Each weight's gradient: a row for each unit, a column for each input"
     if values.shape != grad.shape:
-        title = f"The weights' gradients for units {rows[0]}–{rows[-1]} and inputs {columns[0]}–{columns[-1]}"
+        title = f"Gradients for units {rows[0]}–{rows[-1]} and inputs {columns[0]}–{columns[-1]}"
     matrix = stage.matrix(
         stage.above, Grid(title, values, stage.scales.of(frame.cell.tensor), hit, done)
     )

@@ -84,7 +84,7 @@ def _highlighted(lines: tuple[str, ...], theme: Theme) -> list[list[tuple[int, s
     for line in lines:
         runs: list[tuple[int, str, str]] = []
         for column, token, text in PythonLexer().get_tokens_unprocessed(line):
-            colour = next((c for kind, c in colours.items() if token in kind), theme.text)
+            colour = next((colours[kind] for kind in token.split() if kind in colours), theme.text)
             if runs and runs[-1][2] == colour:
                 runs[-1] = (runs[-1][0], runs[-1][1] + text, colour)
             else:

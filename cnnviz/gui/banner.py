@@ -1,0 +1,133 @@
+"""Messages and progress. Neither is ever a dialog, so neither stops what the user is doing."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import QEvent, QObject, QPoint, Qt, QTimer
+from PySide6.QtGui import QCursor
+from PySide6.QtWidgets import QFrame, QLabel, QProgressBar, QWidget
+
+from cnnviz.gui.jobs import Job
+from cnnviz.gui.session import Offer, Session
+from cnnviz.gui.widgets import ShortLabel, button, label, row, set_kind
+
+
+class Banner(QFrame):
+    """Floats over the top of its parent. Errors and offers stay until they are closed."""
+
+    def __init__(self, session: Session, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.message = label(wrap=True)
+        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.message.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._offers = row()
+        close = button("×", "Close this message (Esc)", self.hide, "flat")
+        self._row = row(self.message, self._offers, close, margins=(12, 5, 6, 5), spacing=10)
+        self._row.setStretch(0, 1)
+        self.setLayout(self._row)
+        self._timer = QTimer(self, singleShot=True, interval=6000)
+        self._timer.timeout.connect(self.hide)
+        self.hide()
+        session.said.connect(self.say)
+        parent.installEventFilter(self)
+
+    def say(self, text: str, is_error: bool, offers: Sequence[Offer]) -> None:
+        while item := self._offers.takeAt(0):
+            if old := item.widget():
+                old.hide()
+                old.deleteLater()
+        for title, act in offers:
+            self._offers.addWidget(button(title, title, self._taker(act)))
+        self.message.setText(text)
+        self.setAccessibleName(text)
+        self.show()
+        set_kind(self, "complaint" if is_error else "message")
+        self.raise_()
+        self._place()
+        self._timer.stop()
+        if not (is_error or offers):
+            self._timer.start()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize and self.isVisible():
+            self._place()
+        return False
+
+    def _taker(self, act: Callable[[], object]) -> Callable[[], None]:
+        def take() -> None:
+            self.hide()
+            act()
+
+        return take
+
+    def _place(self) -> None:
+        parent = self.parentWidget()
+        assert parent is not None
+        for offer in self.findChildren(QWidget):
+            if self._offers.indexOf(offer) >= 0:
+                offer.show()
+        text = self.message.fontMetrics().horizontalAdvance(self.message.text())
+        width = min(text + self._offers.sizeHint().width() + 80, parent.width() - 60, 900)
+        self.setGeometry(
+            (parent.width() - width) // 2, 4, width, max(36, self._row.heightForWidth(width) + 2)
+        )
+
+
+class Activity(QWidget):
+    """The oldest job that has gone on long enough to be noticed, with its progress and Cancel."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.jobs = session.jobs
+        self.job: Job | None = None
+        self.title = ShortLabel("muted", Qt.AlignmentFlag.AlignRight)
+        self.bar = QProgressBar(textVisible=False, accessibleName="Progress")
+        self.bar.setFixedWidth(100)
+        self.cancel = button("Cancel", "Stop this work", lambda: self.job and self.job.cancel())
+        layout = row(self.title, self.bar, self.cancel, spacing=8)
+        layout.setStretch(0, 1)
+        self.setLayout(layout)
+        self._timer = QTimer(self, interval=100)
+        self._timer.timeout.connect(self._refresh)
+        self.jobs.changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        titled = [job for job in self.jobs.running if job.title and not job.cancelled]
+        self.job = job = next((job for job in titled if job.shown_from <= time.monotonic()), None)
+        if not titled:
+            self._timer.stop()
+        elif not self._timer.isActive():
+            self._timer.start()
+        self.title.setText(job.title if job else "")
+        self.bar.setVisible(job is not None)
+        self.cancel.setVisible(job is not None and job.cancellable)
+        if job:
+            self.bar.setMaximum(0 if job.done is None else 100)
+            self.bar.setValue(round(100 * (job.done or 0)))
+
+
+class Readout(QLabel):
+    """The full value and index of whatever is pointed at, beside the pointer and at once."""
+
+    def __init__(self, session: Session, parent: QWidget) -> None:
+        super().__init__(parent, textFormat=Qt.TextFormat.PlainText)
+        self.session = session
+        self.setProperty("kind", "readout")
+        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.hide()
+        session.pointed_changed.connect(self._follow)
+
+    def _follow(self) -> None:
+        hit, parent = self.session.pointed, self.parentWidget()
+        if not (hit and hit.text and parent):
+            self.hide()
+            return
+        self.setText(hit.text)
+        self.adjustSize()
+        place = parent.mapFromGlobal(QCursor.pos()) + QPoint(14, 22)
+        if place.y() + self.height() > parent.height():
+            place.setY(place.y() - self.height() - 36)
+        self.move(max(0, min(place.x(), parent.width() - self.width() - 4)), place.y())
+        self.show()
+        self.raise_()

@@ -1,0 +1,274 @@
+"""Opening and saving. Reading happens on a worker, and a file that fails changes nothing."""
+
+import io
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from PIL.Image import Image
+from PySide6.QtCore import QBuffer, QMimeData, QObject, Signal
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QMenu, QWidget
+
+from cnnviz.core.arrays import Progress
+from cnnviz.core.network import Network
+from cnnviz.files import networks, pictures, pretrained
+from cnnviz.files.architectures import built_in_architectures, save_design
+from cnnviz.files.network_file import save_network
+from cnnviz.files.places import asset, user_folder
+from cnnviz.gui.dialogs import ask_to_open, ask_to_save, open_dialog
+from cnnviz.gui.jobs import Job
+from cnnviz.gui.session import Session
+from cnnviz.gui.widgets import add_item
+from cnnviz.workbench import Setup, moments, pokes
+from cnnviz.workbench.bench import Place
+from cnnviz.workbench.sandbox import Sandbox
+
+Read = TypeVar("Read")
+MOST_RECENT = 10
+
+
+def _kind(title: str, suffixes: tuple[str, ...]) -> str:
+    return f"{title} ({' '.join(f'*{suffix}' for suffix in suffixes)})"
+
+
+PICTURES = _kind("Pictures", pictures.PICTURE_SUFFIXES)
+NETWORKS = _kind("Networks", networks.NETWORK_SUFFIXES)
+ANYTHING = _kind(
+    "Pictures, networks, moments and lessons",
+    (*pictures.PICTURE_SUFFIXES, *networks.NETWORK_SUFFIXES, moments.SUFFIX, ".md"),
+)
+
+
+class Documents(QObject):
+    lesson_wanted = Signal(Path)
+
+    def __init__(self, session: Session, window: QWidget) -> None:
+        super().__init__(window)
+        self.session, self.bench, self.window = session, session.bench, window
+        # The moment that was opened or saved last, whose neighbours are the next and the last.
+        self.moment: Path | None = None
+        self._opening: dict[str, Job] = {}
+
+    def ask(self, kinds: str = ANYTHING) -> None:
+        ask_to_open(self.window, "Open", f"{kinds};;All files (*)", self.open)
+
+    def open(self, path: Path) -> None:
+        suffix = path.suffix.lower()
+        if suffix == ".md":
+            self.lesson_wanted.emit(path)
+            self._remember(path)
+        elif suffix == moments.SUFFIX:
+            self._read(
+                "network",
+                path,
+                lambda _: moments.read_moment(path),
+                partial(self._use_moment, path),
+            )
+        elif suffix in networks.NETWORK_SUFFIXES + networks.TORCH_SUFFIXES:
+            self.open_network(path)
+        else:
+            self._read(
+                "picture",
+                path,
+                lambda _: pictures.open_picture(path),
+                lambda image: pokes.open_input(self.bench, image, path.name),
+            )
+
+    def open_network(self, source: str | Path) -> None:
+        self._read(
+            "network",
+            source,
+            partial(networks.load_network, source),
+            partial(self._use_network, source),
+        )
+
+    def can_take(self, data: QMimeData) -> bool:
+        return data.hasImage() or any(url.isLocalFile() for url in data.urls())
+
+    def take(self, data: QMimeData) -> None:
+        """From a drop or a paste."""
+        paths = [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]
+        if paths:
+            for path in paths[:2]:
+                self.open(path)
+        elif data.hasImage():
+            image = QImage(data.imageData())
+
+            def read(progress: Progress) -> Image:
+                buffer = QBuffer()
+                image.save(buffer, "PNG", 90)  # type: ignore[call-overload]
+                return pictures.read_picture(io.BytesIO(bytes(buffer.data().data())))
+
+            self._read(
+                "picture",
+                "the pasted picture",
+                read,
+                lambda picture: pokes.open_input(self.bench, picture, "the pasted picture"),
+            )
+        else:
+            self.session.complain("There is no picture or file on the clipboard.")
+
+    def next_moment(self, direction: int) -> None:
+        """The moments in one folder are a slide show, in the order of their names."""
+        files = sorted(self.moment.parent.glob(f"*{moments.SUFFIX}")) if self.moment else []
+        beyond = [
+            file
+            for file in files[::direction]
+            if self.moment and (file > self.moment, file < self.moment)[direction < 0]
+        ]
+        if beyond:
+            self.open(beyond[0])
+        else:
+            self.session.say(
+                "There are no more moments in that folder."
+                if files
+                else "Open or save a moment first."
+            )
+
+    def ask_to_save_moment(self) -> None:
+        ask_to_save(
+            self.window, "Save this moment", "moment", {moments.SUFFIX: "Moments"}, self.save_moment
+        )
+
+    def save_moment(self, path: Path) -> None:
+        self.bench.finish_now()
+        outcome, place = self.bench.outcome, self.bench.place
+        assert outcome is not None
+        self.moment = path
+        self._write(path, lambda: moments.save_moment(outcome, place, path))
+
+    def ask_to_save_network(self) -> None:
+        network = self.bench.setup.live_network
+        ask_to_save(
+            self.window,
+            "Save the network",
+            network.name,
+            {".cnnviz": "Networks"},
+            lambda path: self._write(path, lambda: save_network(network, path)),
+        )
+
+    def ask_to_export_network(self, form: str) -> None:
+        from cnnviz.files.converting import design_of, save_onnx, save_source
+
+        network = self.bench.setup.live_network
+        design = design_of(network)
+        exports: dict[str, tuple[str, str, Callable[[Path], None]]] = {
+            "onnx": (".onnx", "ONNX", partial(save_onnx, network)),
+            "keras": (".py", "Keras source", partial(save_source, design, framework=form)),
+            "pytorch": (".py", "PyTorch source", partial(save_source, design, framework=form)),
+            "toml": (".toml", "Architectures", partial(save_design, design)),
+        }
+        suffix, title, write = exports[form]
+        ask_to_save(
+            self.window,
+            f"Export as {title}",
+            network.name,
+            {suffix: title},
+            lambda path: self._write(path, partial(write, path)),
+        )
+
+    def keep_unsaved_work(self) -> None:
+        """On closing. File ▸ Reopen last work brings it back."""
+        setup, history = self.bench.setup, self.bench.history
+        own = setup.edited or setup.pixels or (setup.strokes and not setup.source_name)
+        if own and history.past and self.bench.outcome:
+            with self.session.attempt():
+                moments.save_moment(self.bench.outcome, self.bench.place, last_work())
+
+    def ask_about_input(self) -> None:
+        from cnnviz.gui.network_dialog import NetworkDialog
+
+        open_dialog(NetworkDialog(self.session, self.window))
+
+    def fill_networks(self, menu: QMenu) -> None:
+        for name in networks.trained_networks():
+            add_item(menu, f"{name} (trained)", partial(self.open_network, name))
+        download = "" if pretrained.is_downloaded() else f", downloads {pretrained.MEGABYTES} MB"
+        add_item(
+            menu,
+            f"{pretrained.NAME} (trained{download})",
+            partial(self.open_network, pretrained.NAME),
+        )
+        untrained = menu.addMenu("Untrained")
+        for name, path in built_in_architectures().items():
+            add_item(untrained, name, partial(self.open_network, path))
+        add_item(menu, "Convolution sandbox", self.open_sandbox)
+        menu.addSeparator()
+        add_item(menu, "Open a network…", partial(self.ask, NETWORKS))
+        add_item(menu, "Save this network…", self.ask_to_save_network)
+        add_item(menu, "Input and classes…", self.ask_about_input)
+        add_item(menu, "Random weights", partial(pokes.randomise, self.bench))
+
+    def fill_recent(self, menu: QMenu) -> None:
+        for name in self.session.settings.recent:
+            add_item(menu, name, partial(self.open, Path(name)))
+        if self.session.settings.recent:
+            menu.addSeparator()
+        add_item(
+            menu, "The last unsaved work", lambda: self.open(last_work()), last_work().exists()
+        )
+
+    def open_sandbox(self) -> None:
+        pokes.open_sandbox(self.bench, self.bench.setup.sandbox or Sandbox())
+        self.session.view_wanted.emit("explore")
+
+    def _read(
+        self,
+        slot: str,
+        source: str | Path,
+        read: Callable[[Progress], Read],
+        use: Callable[[Read], None],
+    ) -> None:
+        """A newer request for a picture, or for a network, replaces one that is under way."""
+
+        def finish(result: Read) -> None:
+            with self.session.attempt():
+                use(result)
+                if isinstance(source, Path) and not _is_bundled(source) and source != last_work():
+                    self._remember(source)
+
+        if slot in self._opening:
+            self._opening[slot].cancel()
+        self._opening[slot] = self.session.jobs.start(f"Opening {Path(source).name}", read, finish)
+
+    def _write(self, path: Path, write: Callable[[], None]) -> None:
+        if _is_bundled(path):
+            self.session.complain(f"{path}: that folder is part of cnnviz. Save it somewhere else.")
+            return
+
+        def finish(_: None) -> None:
+            self.session.say(f"Saved {path}")
+            if path.suffix != ".py":
+                self._remember(path)
+
+        self.session.jobs.start(
+            f"Saving {path.name}", lambda _: write(), finish
+        ).cancellable = False
+
+    def _use_network(self, source: str | Path, network: Network) -> None:
+        pokes.open_network(self.bench, network)
+        if network.preparation is None:
+            self.ask_about_input()
+        elif Path(source).suffix.lower() in (".onnx", *networks.KERAS_SUFFIXES):
+            self.session.say(network.description, [("Change…", self.ask_about_input)])
+
+    def _use_moment(self, path: Path, moment: tuple[Setup, Place]) -> None:
+        self.moment = path
+        self.bench.put(f"Open {path.name}", moment[0], at=moment[1].address)
+        self.bench.look(focus=moment[1].focus, mode=moment[1].mode)
+        self.session.view_wanted.emit("explore")
+
+    def _remember(self, path: Path) -> None:
+        settings, name = self.session.settings, str(path.resolve())
+        settings.recent = [name, *(old for old in settings.recent if old != name)][:MOST_RECENT]
+        self.session.save_settings()
+
+
+def last_work() -> Path:
+    return user_folder() / f"last-work{moments.SUFFIX}"
+
+
+def _is_bundled(path: Path) -> bool:
+    return path.resolve().is_relative_to(asset().resolve())

@@ -1,0 +1,96 @@
+"""Asks the slow questions in the background, and keeps the answer while it is still true."""
+
+from collections.abc import Callable, Hashable
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+
+from cnnviz.core.arrays import Progress
+from cnnviz.gui.jobs import Job
+from cnnviz.gui.session import Session
+from cnnviz.paint.closeup import Answer
+from cnnviz.story.story import Frame
+from cnnviz.workbench import questions
+
+# What it is about, the job's title, and the work.
+Question = tuple[Hashable, str, Callable[[Progress], Answer | None]]
+
+
+class Asker(QObject):
+    changed = Signal()
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.session, self.bench = session, session.bench
+        self.answer: Answer | None = None
+        # Shown in place of the scene: that work is going on, or why there is no answer.
+        self.notice = ""
+        # The class that "Why this answer?" is asked of. None: the predicted one.
+        self.label: int | None = None
+        self._about: Hashable = None
+        self._job: Job | None = None
+        session.place_changed.connect(self._refresh)
+
+    def ask_about(self, label: int | None) -> None:
+        self.label = label
+        self._refresh()
+
+    def _refresh(self) -> None:
+        frame = self.bench.frame
+        question = self._question(frame) if frame else None
+        about = question if question is None or isinstance(question, str) else question[0]
+        if about == self._about:
+            return
+        if self._job:
+            self._job.on_cancel = None
+            self._job.cancel()
+        self._about, self._job, self.answer, self.notice = about, None, None, ""
+        if isinstance(question, str):
+            self.notice = question
+        elif question:
+            self.notice = f"{question[1]}…"
+            self._job = self.session.jobs.start(*question[1:], self._accept, self._fail)
+            self._job.on_cancel = partial(self._fail, "Cancelled.")
+        self.changed.emit()
+
+    def _question(self, frame: Frame) -> Question | str | None:
+        story, mode = frame.story, self.bench.mode
+        if mode == "nudge":
+            cell = questions.nudge_target(frame)
+            if cell is None:
+                return "Click a weight, a bias or a pixel first."
+            return (story, cell), "Nudging", partial(questions.ask_nudge, story, cell)
+        if mode == "detects":
+            target = questions.filter_target(frame)
+            if target is None:
+                return "Click a filter or one of its maps first."
+            # The answer does not depend on the input, so it outlives a new drawing.
+            about = (story.trace.network, target)
+            return about, "Searching the pictures", partial(questions.ask_detects, story, *target)
+        if mode == "why":
+            count = len(story.trace.network.class_names)
+            if not count:
+                return "This network has no classes to ask about."
+            label = (
+                story.trace.prediction if self.label is None or self.label >= count else self.label
+            )
+            return (
+                (story, label),
+                "Blanking one patch at a time",
+                partial(questions.ask_why, story, label),
+            )
+        if (
+            frame.segment.phase == "update"
+            and self.bench.setup.is_heavy
+            and not story.update_is_ready
+        ):
+            return story, "Working out the update", lambda _: story.update and None
+        return None
+
+    def _accept(self, answer: Answer | None) -> None:
+        self.answer, self.notice, self._job = answer, "", None
+        self.changed.emit()
+
+    def _fail(self, reason: str) -> None:
+        self.notice, self._job = reason, None
+        self.changed.emit()

@@ -1,0 +1,210 @@
+"""The close-up: its scene, its heading and its caption."""
+
+from PySide6.QtCore import QRectF, Signal
+from PySide6.QtWidgets import QFrame, QSizePolicy
+
+from cnnviz.gui.explore.asker import Asker
+from cnnviz.gui.explore.controls import Controls
+from cnnviz.gui.explore.player import Player
+from cnnviz.gui.icons import icon
+from cnnviz.gui.painted import Painted
+from cnnviz.gui.session import Session
+from cnnviz.gui.widgets import Tabs, button, column, row
+from cnnviz.paint.canvas import Canvas, Hit
+from cnnviz.paint.closeup import ROOMY, Words, draw_closeup, words_for, zoom_for
+from cnnviz.paint.maps import mark
+from cnnviz.story import captions
+from cnnviz.story.story import Frame
+
+MODES = {
+    "formula": ("Formula", "This step as a formula"),
+    "code": ("Code", "The code that does this step"),
+}
+
+
+class Scene(Painted):
+    # The frame on show changed, which pointing at a map can do without moving the playhead.
+    shown_changed = Signal()
+
+    def __init__(
+        self, session: Session, player: Player, asker: Asker, roomy: tuple[int, int] = ROOMY
+    ) -> None:
+        super().__init__(session, "Close-up")
+        self.player, self.asker, self._roomy = player, asker, roomy
+        self.setMinimumHeight(150)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        session.place_changed.connect(self._moved)
+        asker.changed.connect(self._moved)
+
+    @property
+    def frame(self) -> Frame | None:
+        frame = self.bench.frame
+        if frame and self.hovered and self.hovered.step and not self.player.playing:
+            return frame.story.frame_at(frame.segment.position(self.hovered.step), frame.focus)
+        return frame
+
+    @property
+    def words(self) -> Words:
+        frame = self.frame
+        if frame is None:
+            return Words("", "", "")
+        if self.asker.notice and frame.segment.phase == "update":
+            return Words(captions.title(frame), "", "")
+        return words_for(frame, self.bench.mode, self.asker.answer)
+
+    def zoom(self) -> float:
+        return zoom_for(self.width(), self.height(), self._roomy)
+
+    def hover(self, hit: Hit | None) -> None:
+        if hit != self.hovered:
+            super().hover(hit)
+            self.update()
+            self.shown_changed.emit()
+
+    def draw(self, canvas: Canvas, rect: QRectF) -> None:
+        frame, scales, outcome = self.frame, self.session.scales, self.bench.outcome
+        if frame is None or scales is None or self.asker.notice:
+            text = (
+                self.asker.notice
+                if frame
+                else outcome.problem
+                if outcome
+                else "Running the network…"
+            )
+            canvas.paragraph(rect.adjusted(60, 0, -60, 0), text, 16, canvas.theme.muted, "centre")
+            return
+        draw_closeup(
+            canvas, rect.adjusted(2, 2, -2, -2), frame, scales, self.bench.mode, self.asker.answer
+        )
+        if self.hovered and self.hovered.rect and not self.hovered.step:
+            mark(canvas, self.hovered.rect, canvas.theme.muted)
+
+    def _moved(self) -> None:
+        # What was under the pointer belongs to the old frame.
+        self.spots.areas.clear()
+        if self.hovered:
+            self.hover(None)
+        self.update()
+        self.shown_changed.emit()
+
+
+class Wording(Painted):
+    """Painted and not a QLabel, as text that changes every frame must not move the layout."""
+
+    def __init__(self, session: Session, scene: Scene, heading: bool, zoom: float = 1.0) -> None:
+        super().__init__(session, "Heading" if heading else "Caption")
+        self.scene, self.is_heading, self.enlarged = scene, heading, zoom
+        self.shown: tuple[str, ...] = ()
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self.setMinimumHeight(28 if heading else 36)
+        scene.shown_changed.connect(self.refresh)
+        self.refresh()
+
+    def zoom(self) -> float:
+        return self.enlarged
+
+    def showEvent(self, event: object) -> None:
+        self.refresh()
+
+    def refresh(self) -> None:
+        if not self.isVisible():
+            return
+        frame, words = self.scene.frame, self.scene.words
+        shown: tuple[str, ...] = (words.sentence,)
+        if self.is_heading:
+            shown = (words.title, words.whereabouts, frame.segment.phase if frame else "forward")
+        if shown != self.shown:
+            self.shown = shown
+            self.setAccessibleDescription(". ".join(shown[:2]))
+            self.update()
+
+    def draw(self, canvas: Canvas, rect: QRectF) -> None:
+        if not self.is_heading:
+            canvas.paragraph(rect, "".join(self.shown))
+        elif self.shown:
+            title, whereabouts, phase = self.shown
+            end = canvas.text(rect, title, 16, canvas.theme.of_phase(phase), True, "left").right()
+            canvas.text(
+                rect.adjusted(end + 12, 1, 0, 0),
+                whereabouts,
+                colour=canvas.theme.muted,
+                align="left",
+            )
+
+
+class Closeup(QFrame):
+    def __init__(self, session: Session, player: Player, asker: Asker) -> None:
+        super().__init__()
+        self.session, self.bench, self.player = session, session.bench, player
+        self.setProperty("kind", "card")
+        self.scene = Scene(session, player, asker)
+        self.heading, self.caption = (
+            Wording(session, self.scene, heading) for heading in (True, False)
+        )
+        self.back = button(
+            "", "Back to the number before (Alt+←)", lambda: self.bench.retrace(True), "icon"
+        )
+        self.forward = button(
+            "", "Forward again (Alt+→)", lambda: self.bench.retrace(False), "icon"
+        )
+        self.tabs = Tabs()
+        self.tabs.picked.connect(self._pick)
+        self.controls = Controls(session, asker)
+        head, foot = (
+            row(self.back, self.forward, 4, self.heading, self.tabs, spacing=4),
+            row(self.caption, self.controls, spacing=12),
+        )
+        layout = column(head, self.scene, foot, margins=(12, 7, 12, 4), spacing=3)
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
+        self._arranged: object = None
+        session.place_changed.connect(self._arrange)
+        session.look_changed.connect(self._restyle)
+        self._restyle()
+        self._arrange()
+
+    def _restyle(self) -> None:
+        self.back.setIcon(icon("back", self.session.theme.text))
+        self.forward.setIcon(icon("forward", self.session.theme.text))
+
+    def _arrange(self) -> None:
+        frame, mode, trail = self.bench.frame, self.bench.mode, self.bench.trail
+        self.back.setEnabled(bool(trail.past))
+        self.forward.setEnabled(bool(trail.future))
+        key = frame and (frame.segment.path, frame.trace.network.architecture, mode)
+        if key == self._arranged:
+            return
+        self._arranged = key
+        self.tabs.setVisible(frame is not None)
+        if frame is None:
+            return
+        segment = frame.segment
+        siblings = [
+            s for s in frame.story.timeline.chapter_of(segment).segments if s.layer == segment.layer
+        ]
+        tabs = {_tab_of(s.part): (s.topic.title, s.topic.sentence) for s in siblings}
+        self.tabs.show_tabs(tabs | MODES, _tab_of(segment.part) if mode == "arithmetic" else mode)
+        self.caption.setMinimumHeight(52 if segment.phase == "update" else 36)
+
+    def _pick(self, key: str) -> None:
+        frame = self.bench.frame
+        if key == "formula" or key == "code":
+            self.bench.look(mode=key)
+        elif frame:
+            was_looking_aside = self.bench.mode != "arithmetic"
+            self.bench.look(mode="arithmetic")
+            chapter = frame.story.timeline.chapter_of(frame.segment)
+            parts = [
+                s
+                for s in chapter.segments
+                if s.layer == frame.segment.layer and _tab_of(s.part) == key
+            ]
+            if frame.segment in parts and was_looking_aside:
+                return
+            self.bench.seek(frame.story.opening(parts[0]))
+            if len(parts) > 1:
+                self.player.play_segments(parts)
+
+
+def _tab_of(part: str) -> str:
+    return "turned" if part == "turn" else part

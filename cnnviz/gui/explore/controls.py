@@ -1,0 +1,195 @@
+"""The choices that belong to the step on show, and the hint for a network that is too sure."""
+
+from dataclasses import replace
+
+import numpy as np
+from PySide6.QtWidgets import QFrame, QWidget
+
+from cnnviz.core.losses import LOSSES
+from cnnviz.core.optimizers import TITLES, Optimizer
+from cnnviz.core.update import RATES
+from cnnviz.files.samples import Sample, misread_samples
+from cnnviz.gui.explore.asker import Asker
+from cnnviz.gui.session import Session
+from cnnviz.gui.widgets import Choice, ShortLabel, button, check_box, holder, label, row
+from cnnviz.story.numbers import full
+from cnnviz.workbench import pokes
+
+
+class Controls(QWidget):
+    def __init__(self, session: Session, asker: Asker) -> None:
+        super().__init__()
+        self.session, self.bench, self.asker = session, session.bench, asker
+        bench = self.bench
+        self.dropping = check_box(
+            "Training",
+            "Drop cells, as in training. Off, as in testing, dropout does nothing.",
+            lambda on: bench.change(
+                "Dropout", dropout_seed=len(bench.history.past) if on else None
+            ),
+        )
+        self.loss = Choice(
+            "Loss",
+            "How wrongness is measured",
+            lambda name: bench.change("Loss", network=replace(bench.setup.network, loss=name)),
+        )
+        self.loss.setMinimumContentsLength(9)
+        self.optimizer = Choice(
+            "Optimizer",
+            "How gradients become a step",
+            lambda name: bench.change("Optimizer", optimizer=Optimizer(name), memory=None),
+        )
+        self.rate = Choice(
+            "Rate",
+            "The size of the step. Auto picks one at which this picture's loss falls; raise it to overshoot.",
+            lambda rate: bench.change(
+                "Rate", optimizer=Optimizer(bench.setup.optimizer.name, rate)
+            ),
+        )
+        self.optimizer.setFixedWidth(108)
+        self.rate.setFixedWidth(112)
+        self.keep = button(
+            "Keep",
+            "Keep the new weights, and go back to the start of the pass",
+            lambda: self._keep(False),
+            "primary",
+        )
+        self.repeat = button(
+            "Repeat",
+            "Keep the new weights, and take another step on this picture",
+            lambda: self._keep(True),
+        )
+        self.undo = button("Undo", "Take back the last update or change", bench.undo)
+        self.random = button(
+            "Random weights", "Start again from untrained weights", lambda: pokes.randomise(bench)
+        )
+        self.asked = Choice("Class", "The class whose score is explained", asker.ask_about)
+        self.asked.setMinimumContentsLength(10)
+        self.groups = {
+            "dropout": holder(row(self.dropping)),
+            "loss": holder(row(label("Loss", "muted"), self.loss)),
+            "update": holder(
+                row(
+                    self.optimizer,
+                    self.rate,
+                    self.keep,
+                    self.repeat,
+                    self.undo,
+                    self.random,
+                    spacing=4,
+                )
+            ),
+            "why": holder(row(label("Class", "muted"), self.asked)),
+        }
+        self.setLayout(row(*self.groups.values()))
+        self._shown: object = None
+        session.place_changed.connect(self._refresh)
+        asker.changed.connect(self._refresh)
+        self._refresh()
+
+    def _group(self) -> str:
+        frame, mode = self.bench.frame, self.bench.mode
+        if frame is None or mode in ("nudge", "detects"):
+            return ""
+        if mode == "why" or frame.segment.phase == "update":
+            return "why" if mode == "why" else "update"
+        if frame.segment.topic.scene == "loss":
+            return "loss"
+        record = frame.trace.layers.get(frame.segment.layer)
+        return "dropout" if record and record.layer.kind == "dropout" else ""
+
+    def _refresh(self) -> None:
+        group, setup = self._group(), self.bench.setup
+        shown = (group, setup if group else None, self.asker.notice)
+        if shown == self._shown:
+            return
+        self._shown = shown
+        for name, controls in self.groups.items():
+            controls.setVisible(name == group)
+        self.dropping.setChecked(setup.dropout_seed is not None)
+        self.loss.show_options(
+            {name: loss.title for name, loss in LOSSES.items()}, setup.network.loss
+        )
+        self.optimizer.show_options(TITLES, setup.optimizer.name)
+        rates = sorted({*(r for r in RATES if 1e-4 <= r <= 100), setup.optimizer.rate or 1})
+        self.rate.show_options(
+            {None: "Rate: auto"} | {r: f"Rate {full(r)}" for r in rates}, setup.optimizer.rate
+        )
+        self.undo.setEnabled(bool(self.bench.history.past))
+        for control in (self.keep, self.repeat):
+            control.setEnabled(not self.asker.notice)
+        if group == "why":
+            self.asked.show_options(
+                {None: "as predicted", **dict(enumerate(setup.network.class_names))},
+                self.asker.label,
+            )
+
+    def _keep(self, again: bool) -> None:
+        with self.session.attempt():
+            pokes.keep_update(self.bench, at=None if again else "forward")
+            if not again:
+                self.session.say("The new weights are in use. The network's file is unchanged.")
+
+
+class SureNotice(QFrame):
+    """Offers, in one click, what makes the backward pass worth watching."""
+
+    def __init__(self, session: Session, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.session, self.bench = session, session.bench
+        self.setProperty("kind", "notice")
+        self.wanted = True
+        text = ShortLabel()
+        text.setText("The network is already sure, so its gradients are nearly zero. Try:")
+        self.misread = button(
+            "A misread sample", "A digit that this network gets wrong", self._misread
+        )
+        self.other = button("Another label", "Call the runner-up the right answer", self._runner_up)
+        self.untrained = button(
+            "Untrained weights", "Start from random weights", lambda: pokes.randomise(self.bench)
+        )
+        close = button("×", "Hide this hint", self._dismiss, "flat")
+        layout = row(
+            text, self.misread, self.other, self.untrained, close, margins=(10, 2, 4, 2), spacing=4
+        )
+        layout.setStretch(0, 1)
+        self.setLayout(layout)
+        self.hide()
+        session.place_changed.connect(self.refresh)
+
+    def refresh(self) -> None:
+        frame, parent = self.bench.frame, self.parentWidget()
+        due = bool(
+            self.wanted and frame and frame.segment.phase != "forward" and frame.story.is_sure
+        )
+        if due and parent:
+            width = min(parent.width() - 8, 880)
+            self.setGeometry((parent.width() - width) // 2, parent.height() - 38, width, 35)
+            self.misread.setVisible(
+                len(self.bench.setup.network.class_names) == 10
+                and self.bench.setup.network.class_names[9] == "9"
+            )
+            self.raise_()
+        self.setVisible(due)
+
+    def _dismiss(self) -> None:
+        self.wanted = False
+        self.hide()
+
+    def _misread(self) -> None:
+        network = self.bench.setup.live_network
+
+        def use(samples: list[Sample]) -> None:
+            if samples:
+                pokes.open_sample(self.bench, samples[0])
+            else:
+                self.session.say("This network reads all the hard samples correctly.")
+
+        self.session.jobs.start(
+            "Finding a misread digit", lambda _: misread_samples(network, 1), use
+        )
+
+    def _runner_up(self) -> None:
+        if self.bench.story:
+            second = int(np.argsort(self.bench.story.trace.log_probabilities)[-2])
+            self.bench.change("Right answer", label=second)

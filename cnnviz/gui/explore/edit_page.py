@@ -1,0 +1,189 @@
+"""The selected number: change it, or ask about it. Every number can be reached here by keyboard."""
+
+import re
+from functools import partial
+
+from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
+
+from cnnviz.core.arrays import shape_text
+from cnnviz.core.edits import CLASSIC_FILTERS
+from cnnviz.core.nudge import can_nudge, gradient_of
+from cnnviz.core.terms import LOSS, PICTURE, Cell, Tensor
+from cnnviz.core.trace import Trace
+from cnnviz.errors import UserError
+from cnnviz.gui.session import Session
+from cnnviz.gui.widgets import (
+    Choice,
+    add_item,
+    button,
+    check_box,
+    column,
+    describe,
+    label,
+    menu_button,
+    row,
+)
+from cnnviz.story.numbers import full, parse_number
+from cnnviz.story.story import Focus, Story
+from cnnviz.workbench import pokes
+from cnnviz.workbench.questions import filter_target, nudge_target
+
+
+class EditPage(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session, self.bench = session, session.bench
+        self.array = Choice("Array", "Which array the number is in", self._pick_array)
+        self.index, self.value = QLineEdit(), QLineEdit()
+        describe(
+            self.index, "Index", "The number's place, counted from 0. Press Enter to select it."
+        )
+        describe(self.value, "Value", "Weights, biases and pixels can be changed. Press Enter.")
+        self.index.returnPressed.connect(self._pick_index)
+        self.value.editingFinished.connect(self._set_value)
+        self.source = button(
+            "Where from?", "Go to this number's arithmetic", lambda: self._follow(False)
+        )
+        self.gradient = button(
+            "Gradient", "Go to this number's gradient", lambda: self._follow(True)
+        )
+        self.nudge = button(
+            "Check by nudging",
+            "Measure this number's gradient the slow way",
+            lambda: self.bench.look(mode="nudge"),
+        )
+        self.classic = menu_button(
+            "Classic filter", "Swap in a well-known filter", partial(fill_classic_filters, session)
+        )
+        self.on = check_box("On", "Switch this channel on or off", self._switch)
+        self.detects = button(
+            "What does it detect?",
+            "Pictures that excite this channel most",
+            lambda: self.bench.look(mode="detects"),
+        )
+        titles = label("Index", "muted"), label("Value", "muted")
+        for title in titles:
+            title.setFixedWidth(38)
+        self.setLayout(
+            column(
+                self.array,
+                row(titles[0], self.index),
+                row(titles[1], self.value),
+                row(self.source, self.gradient, spacing=4),
+                self.nudge,
+                row(self.classic, self.on),
+                self.detects,
+                None,
+                spacing=4,
+            )
+        )
+        self._shown: tuple[Story, Cell] | None = None
+        session.place_changed.connect(self.refresh)
+
+    @property
+    def cell(self) -> Cell | None:
+        frame = self.bench.frame
+        return frame and (frame.focus.cell or frame.cell)
+
+    def showEvent(self, event: object) -> None:
+        self.refresh()
+
+    def refresh(self) -> None:
+        if not self.isVisible():
+            return
+        frame, cell = self.bench.frame, self.cell
+        self.setEnabled(frame is not None)
+        if frame is None or cell is None:
+            self._shown = None
+            self.value.clear()
+            return
+        if self._shown == (frame.story, cell):
+            return
+        trace, target = frame.trace, filter_target(frame)
+        if (
+            not self._shown
+            or self._shown[0] is not frame.story
+            or cell.tensor != self._shown[1].tensor
+        ):
+            self.array.show_options(
+                {t: str(t) for t in (*_arrays(trace), cell.tensor)}, cell.tensor
+            )
+        self._shown = frame.story, cell
+        self.index.setText(", ".join(map(str, cell.at)))
+        self.value.setText(full(trace.value(cell)))
+        self.value.setReadOnly(not can_nudge(cell))
+        self.source.setEnabled(frame.story.position_of(cell) is not None)
+        self.gradient.setEnabled(
+            cell.tensor.role in ("output", "param") and trace.has(gradient_of(cell))
+        )
+        self.nudge.setEnabled(nudge_target(frame) is not None)
+        for control in (self.on, self.detects):
+            control.setEnabled(target is not None)
+        self.on.setChecked(target is not None and target not in self.bench.setup.off)
+        self.classic.setEnabled(bool(target and trace[target[0]].params["weight"].ndim == 4))
+
+    def start_typing(self) -> None:
+        self.refresh()
+        self.value.setFocus()
+        self.value.selectAll()
+
+    def _select(self, cell: Cell) -> None:
+        self.bench.look(focus=Focus(cell))
+
+    def _pick_array(self, tensor: Tensor) -> None:
+        if self.bench.story:
+            self._select(Cell(tensor, (0,) * self.bench.story.trace.array(tensor).ndim))
+
+    def _pick_index(self) -> None:
+        story, cell = self.bench.story, self.cell
+        if story and cell:
+            with self.session.attempt():
+                wanted = Cell(
+                    cell.tensor, tuple(map(int, re.findall(r"-?[0-9]{1,9}", self.index.text())))
+                )
+                if not story.trace.has(wanted):
+                    shape = shape_text(story.trace.array(cell.tensor).shape) or "one number"
+                    raise UserError(f"There is no {wanted}: it is {shape}, counted from 0.")
+                self._select(wanted)
+
+    def _set_value(self) -> None:
+        # The cell whose value was being edited, which a click may just have moved on from.
+        if self._shown and self.value.isModified():
+            cell = self._shown[1]
+            self.value.setModified(False)
+            self._shown = None
+            with self.session.attempt():
+                pokes.set_number(self.bench, cell, parse_number(self.value.text()))
+            self.refresh()
+
+    def _follow(self, to_gradient: bool) -> None:
+        if cell := self.cell:
+            self.bench.follow(gradient_of(cell) if to_gradient else cell)
+
+    def _switch(self, on: bool) -> None:
+        if (frame := self.bench.frame) and (target := filter_target(frame)):
+            pokes.switch_channel(self.bench, *target, on)
+
+
+def fill_classic_filters(
+    session: Session, menu: QMenu, target: tuple[str, int] | None = None
+) -> None:
+    frame = session.bench.frame
+    target = target or (filter_target(frame) if frame else None)
+
+    def use(name: str) -> None:
+        with session.attempt():
+            if target:
+                pokes.use_classic_filter(session.bench, *target, name)
+
+    for name in CLASSIC_FILTERS:
+        add_item(menu, name, partial(use, name))
+
+
+def _arrays(trace: Trace) -> list[Tensor]:
+    tensors = [PICTURE]
+    for record in trace:
+        tensors += [Tensor(record.name, "param", key) for key in record.params]
+        tensors.append(Tensor(record.name))
+    gradients = [gradient_of(Cell(tensor)).tensor for tensor in tensors]
+    return [tensor for tensor in (*tensors, LOSS, *gradients) if trace.find(tensor) is not None]

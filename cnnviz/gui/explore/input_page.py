@@ -1,0 +1,181 @@
+"""Choosing the input: the pad with its buttons, and what the network sees of it."""
+
+from functools import partial
+
+import msgspec
+from PIL.ImageQt import ImageQt
+from PySide6.QtCore import QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QIcon, QPixmap, QResizeEvent
+from PySide6.QtWidgets import QMenu, QSizePolicy, QWidget
+
+from cnnviz.core.terms import PICTURE, Cell
+from cnnviz.files.samples import Sample, misread_samples, samples_for
+from cnnviz.gui.explore.pad import Pad
+from cnnviz.gui.painted import Painted
+from cnnviz.gui.session import Session
+from cnnviz.gui.widgets import add_item, button, check_box, column, label, literal, menu_button, row
+from cnnviz.paint.canvas import Canvas, Hit, cell_rect
+from cnnviz.paint.maps import mark
+from cnnviz.paint.overlay import draw_field, field_of
+from cnnviz.story.numbers import full
+from cnnviz.workbench import pokes
+
+
+class Square(QWidget):
+    """Keeps its one child square, and as large as there is room for."""
+
+    def __init__(self, child: QWidget) -> None:
+        super().__init__()
+        self.child = child
+        child.setParent(self)
+        self.setMinimumSize(110, 110)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+
+    def sizeHint(self) -> QSize:
+        return self.child.sizeHint()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        side = min(self.width(), self.height())
+        self.child.setGeometry((self.width() - side) // 2, (self.height() - side) // 2, side, side)
+
+
+class InputPage(QWidget):
+    open_wanted = Signal()
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session, self.bench = session, session.bench
+        self.pad = Pad(session)
+        self.pad.setObjectName("pad")
+        self.clear = button("Clear", "Empty the pad (Delete)", lambda: pokes.draw(self.bench, ()))
+        self.clear.setObjectName("clear")
+        self.undo = button("Undo", "Take back the last stroke or change (Ctrl+Z)", self.bench.undo)
+        self.erase = button("Erase", "Rub out instead of drawing")
+        self.erase.setCheckable(True)
+        self.erase.toggled.connect(lambda on: setattr(self.pad, "erasing", on))
+        self.clear.clicked.connect(lambda: self.erase.setChecked(False))
+        opener = button(
+            "Open image…", "Open a picture; or drop or paste one", self.open_wanted.emit
+        )
+        self.samples = menu_button("Samples", "Try a ready picture", partial(fill_samples, session))
+        self.setLayout(
+            column(
+                Square(self.pad),
+                row(self.clear, self.undo, self.erase, spacing=4),
+                row(opener, self.samples, spacing=4),
+                spacing=5,
+            )
+        )
+        session.pass_changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self.undo.setEnabled(bool(self.bench.history.past))
+
+
+def fill_samples(session: Session, menu: QMenu) -> None:
+    setup = session.bench.setup
+    groups: dict[str, QMenu] = {}
+    for sample in samples_for(setup.network):
+        if sample.group not in groups:
+            groups[sample.group] = menu.addMenu(literal(sample.group))
+        _add_sample(session, groups[sample.group], sample)
+    if "MNIST test digits" in groups and not setup.is_heavy:
+        misread = menu.addMenu("Misread by this network")
+        misread.aboutToShow.connect(partial(_fill_misread, session, misread))
+
+
+def _fill_misread(session: Session, menu: QMenu) -> None:
+    if menu.isEmpty():
+        for sample in misread_samples(session.bench.setup.live_network, most=8):
+            _add_sample(session, menu, sample)
+    if menu.isEmpty():
+        add_item(menu, "It reads all the hard ones correctly", lambda: None, enabled=False)
+
+
+def _add_sample(session: Session, menu: QMenu, sample: Sample) -> None:
+    add_item(menu, sample.title, partial(pokes.open_sample, session.bench, sample))
+    if sample.image:
+        thumbnail = sample.image.convert("RGB").resize((32, 32))
+        menu.actions()[-1].setIcon(QIcon(QPixmap.fromImage(ImageQt(thumbnail).copy())))
+
+
+class InputPicture(Painted):
+    """The input, with the receptive field of whatever is pointed at."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "What the network sees")
+        session.pass_changed.connect(self.update)
+        session.pointed_changed.connect(self.update)
+
+    def draw(self, canvas: Canvas, rect: QRectF) -> None:
+        scales, pointed = self.session.scales, self.session.pointed
+        place = rect.adjusted(1, 1, -1, -1)
+        if scales:
+            trace = scales.trace
+            place = canvas.picture(place, scales.picture_colours(canvas.theme))
+
+            def hit(row: int, across: int) -> Hit:
+                values = ", ".join(map(full, trace.input[:3, row, across].tolist()))
+                cell = Cell(PICTURE, (0, row, across))
+                return Hit(
+                    f"{cell if len(trace.input) == 1 else f'input[:, {row}, {across}]'} = {values}",
+                    cell,
+                )
+
+            canvas.spots.add_grid(place, trace.input.shape[1:], hit)
+        canvas.outline(place, canvas.theme.border, 1)
+        cell = pointed and pointed.cell
+        if scales and cell and cell.tensor == PICTURE:
+            mark(canvas, cell_rect(place, scales.trace.input.shape[1:], *cell.at[1:]))
+        elif scales and cell and (field := field_of(scales.trace, cell)) is not None:
+            draw_field(canvas, place, field)
+
+
+class Sees(QWidget):
+    stages_wanted = Signal()
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.bench = session.bench
+        self.picture = InputPicture(session)
+        self.picture.setFixedSize(86, 86)
+        self.summary = label(kind="muted", wrap=True)
+        self.summary.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.summary.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.tidy = check_box(
+            "Tidy up input",
+            "Find the ink, crop it and centre it, as in the training pictures",
+            self._set_tidy,
+        )
+        self.adjust = button(
+            "Adjust…", "See each stage, and crop, rotate or invert", self.stages_wanted.emit, "flat"
+        )
+        beside = column(self.summary, self.tidy, spacing=2)
+        beside.setStretch(0, 1)
+        self.setLayout(
+            column(
+                row(label("What the network sees", "title"), None, self.adjust, spacing=0),
+                row(self.picture, beside, spacing=8),
+                spacing=2,
+            )
+        )
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        session.pass_changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        setup, outcome = self.bench.setup, self.bench.outcome
+        preparation, prepared = setup.network.preparation, outcome and outcome.prepared
+        self.summary.setText(prepared.summary if prepared else "")
+        adjustable = bool(prepared and prepared.stages)
+        self.adjust.setEnabled(adjustable)
+        self.tidy.setVisible(bool(preparation and preparation.tidy))
+        self.tidy.setEnabled(adjustable)
+        self.tidy.setChecked(setup.adjustments.tidy is not False)
+
+    def _set_tidy(self, on: bool) -> None:
+        adjustments = msgspec.structs.replace(
+            self.bench.setup.adjustments, tidy=None if on else False
+        )
+        self.bench.change("Tidy up input", adjustments=adjustments)

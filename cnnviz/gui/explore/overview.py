@@ -1,0 +1,146 @@
+"""The overview as a widget: it scrolls, zooms, folds, and keeps its maps as a still layer."""
+
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QResizeEvent, QWheelEvent
+from PySide6.QtWidgets import QScrollBar, QSizePolicy
+
+from cnnviz.core.terms import INPUT
+from cnnviz.gui.explore.player import Player
+from cnnviz.gui.painted import Painted
+from cnnviz.gui.session import Session
+from cnnviz.paint import overlay
+from cnnviz.paint.canvas import Canvas, Hit
+from cnnviz.paint.maps import mark
+from cnnviz.paint.overview import Overview
+
+SCROLL_BAR = 10
+
+
+class OverviewWidget(Painted):
+    resized = Signal()
+
+    def __init__(
+        self, session: Session, player: Player, roomy: tuple[int, int] = (1130, 300)
+    ) -> None:
+        super().__init__(session, "Overview of the network")
+        self.player, self._roomy = player, roomy
+        self.magnification = 1.0
+        self.unfolded: frozenset[str] = frozenset()
+        # What pointing has lit, as last drawn.
+        self.lit: list[QRectF] = []
+        self.scroll_bar = QScrollBar(
+            Qt.Orientation.Horizontal, self, singleStep=40, accessibleName="Scroll the overview"
+        )
+        self.scroll_bar.valueChanged.connect(lambda: self.update())
+        self._drawn: object = None
+        self._followed = ""
+        self.setMinimumHeight(130)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        session.pass_changed.connect(self._fit)
+        session.place_changed.connect(self._follow)
+        session.pointed_changed.connect(self.update)
+        player.playing_changed.connect(self.update)
+        self.clicked.connect(self._fold)
+
+    def zoom(self) -> float:
+        return max(1, min(self.width() / self._roomy[0], self.height() / self._roomy[1]))
+
+    @property
+    def overview(self) -> Overview:
+        width, height = int(self.width() / self.zoom()), int(self.height() / self.zoom())
+        architecture, scales = self.bench.setup.network.architecture, self.session.scales
+        overview = Overview(architecture, scales, width, height, self.magnification, self.unfolded)
+        if overview.width <= width + 1:
+            return overview
+        return Overview(
+            architecture, scales, width, height - SCROLL_BAR, self.magnification, self.unfolded
+        )
+
+    def magnify(self, factor: float | None) -> None:
+        """None goes back to the size that fits."""
+        self.magnification = min(8, max(0.4, self.magnification * factor)) if factor else 1.0
+        self._fit()
+
+    def column_rect(self, name: str) -> QRectF:
+        return self.overview.column(name).rect.translated(-self.scroll_bar.value(), 0)
+
+    def hit(self, point: QPointF) -> Hit | None:
+        overview = self.overview
+        return overview.hit(
+            point + QPointF(self.scroll_bar.value(), 0), overview.still_for(self.bench.frame)
+        )
+
+    def draw(self, canvas: Canvas, rect: QRectF) -> None:
+        overview, frame, offset = self.overview, self.bench.frame, self.scroll_bar.value()
+        still = overview.still_for(frame)
+
+        def draw_still(layer: Canvas) -> None:
+            layer.painter.translate(-offset, 0)
+            overview.draw_still(layer, still, rect.translated(offset, 0))
+
+        canvas.painter.translate(-offset, 0)
+        if frame:
+            overlay.draw_backdrop(canvas, overview, frame)
+        key = (overview.scales, id(overview.columns), overview.architecture, still, offset)
+        canvas.painter.drawPixmap(offset, 0, self.still("maps", key, draw_still))
+        self.lit = []
+        if frame is None:
+            return
+        overlay.draw_playhead(canvas, overview, frame, still, self.player.playing)
+        for name, channel in self.bench.setup.off:
+            overlay.draw_switched_off(canvas, overview, name, channel, still)
+        pointed = self.session.pointed
+        if pointed and pointed.cell:
+            self.lit = overlay.draw_sources(canvas, overview, frame.trace, pointed.cell, still)
+            field = overlay.field_of(frame.trace, pointed.cell)
+            if field is not None:
+                overlay.draw_field(canvas, overview.column(INPUT).first, field)
+            elif self.hovered and self.hovered.rect:
+                mark(canvas, self.hovered.rect, canvas.theme.text)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.scroll_bar.setGeometry(0, self.height() - SCROLL_BAR, self.width(), SCROLL_BAR)
+        self._fit()
+        self.resized.emit()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        turned = event.angleDelta().y() or event.angleDelta().x()
+        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            self.magnify(1.2 ** (turned / 120))
+        else:
+            self.scroll_bar.setValue(self.scroll_bar.value() - turned // 2)
+        self.hover(None)
+
+    def _fit(self) -> None:
+        page = int(self.width() / self.zoom())
+        beyond = int(self.overview.width) - page
+        self.scroll_bar.setRange(0, max(0, beyond))
+        self.scroll_bar.setPageStep(page)
+        self.scroll_bar.setVisible(beyond > 1)
+        self.update()
+
+    def _follow(self) -> None:
+        """Keep the current layer in view, and repaint only if the overlay has changed."""
+        frame = self.bench.frame
+        if frame is None or not self.isVisible():
+            return
+        layer = frame.segment.layer or frame.trace.last.name
+        if layer != self._followed:
+            self._followed = layer
+            rect, page = self.overview.column(layer).rect, self.scroll_bar.pageStep()
+            if (
+                not self.scroll_bar.value()
+                <= rect.left() - 80
+                < self.scroll_bar.value() + page - rect.width() - 160
+            ):
+                self.scroll_bar.setValue(int(rect.center().x() - page / 2))
+        filling = self.player.playing and frame.segment.phase == "forward" and frame.done.tobytes()
+        drawn = (frame.segment.first, frame.at[:1], frame.focus, filling)
+        if drawn != self._drawn:
+            self._drawn = drawn
+            self.update()
+
+    def _fold(self, hit: Hit) -> None:
+        if hit.action and hit.action[0] == "fold":
+            self.unfolded ^= {hit.action[1]}
+            self._fit()

@@ -1,0 +1,161 @@
+"""The drawing pad. Qt turns pen and touch into mouse events, so one road serves all three."""
+
+import numpy as np
+from PIL import Image
+from PIL.ImageQt import ImageQt
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt, QTimer
+from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPen, QPointingDevice
+from PySide6.QtWidgets import QSizePolicy
+
+from cnnviz.core.arrays import Array
+from cnnviz.files.strokes import PAD_PEN, Strokes
+from cnnviz.gui.painted import Painted
+from cnnviz.gui.session import Session
+from cnnviz.gui.widgets import plain_tip
+from cnnviz.paint.canvas import Canvas, fitted
+from cnnviz.workbench import pokes
+
+ERASER = 0.06
+ARROWS = {
+    Qt.Key.Key_Left: (-1, 0),
+    Qt.Key.Key_Right: (1, 0),
+    Qt.Key.Key_Up: (0, -1),
+    Qt.Key.Key_Down: (0, 1),
+}
+
+
+class Pad(Painted):
+    """Its owner keeps it square."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "Drawing pad")
+        self.erasing = False
+        # While the pen is down: what was on the pad, and the points of the new stroke.
+        self._kept: Strokes | None = None
+        self._points: list[Array] = []
+        self._rubbing = False
+        self._cursor = np.array([0.5, 0.5])
+        self._picture: tuple[Image.Image, QImage] | None = None
+        # Pen events can come faster than frames; the network follows the newest.
+        self._follow = QTimer(self, singleShot=True, interval=0)
+        self._follow.timeout.connect(self._send)
+        self.setToolTip(
+            plain_tip(
+                "Draw with a mouse, pen or finger, or with Shift and the arrow keys. The right button erases."
+            )
+        )
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setCursor(Qt.CursorShape.CrossCursor)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        session.pass_changed.connect(self.update)
+
+    def sizeHint(self) -> QSize:
+        return QSize(208, 208)
+
+    @property
+    def strokes(self) -> Strokes | None:
+        if self._kept is None:
+            return self.bench.setup.strokes
+        return (*self._kept, np.array(self._points)) if self._points else self._kept
+
+    def draw(self, canvas: Canvas, rect: QRectF) -> None:
+        theme, strokes, side = canvas.theme, self.strokes, rect.width()
+        if strokes is None:
+            self._draw_picture(canvas, rect.adjusted(4, 4, -4, -4))
+        elif not strokes:
+            canvas.text(rect, "Draw here", 15, theme.muted)
+        pen = QPen(
+            QColor(theme.text),
+            PAD_PEN * side,
+            c=Qt.PenCapStyle.RoundCap,
+            j=Qt.PenJoinStyle.RoundJoin,
+        )
+        canvas.painter.setPen(pen)
+        for stroke in strokes or ():
+            points = [QPointF(x, y) for x, y in (stroke * side).tolist()]
+            canvas.painter.drawPoint(points[0])
+            canvas.painter.drawPolyline(points)
+        if self.hasFocus():
+            canvas.dot(QPointF(*(self._cursor * side)), theme.amber)
+        canvas.outline(rect.adjusted(0.5, 0.5, -0.5, -0.5), theme.tint(theme.muted, 0.5), 1, 7)
+
+    def _draw_picture(self, canvas: Canvas, room: QRectF) -> None:
+        outcome, scales = self.bench.outcome, self.session.scales
+        stages = outcome.prepared.stages if outcome and outcome.prepared else ()
+        if stages:
+            original = stages[0][1]
+            if self._picture is None or self._picture[0] is not original:
+                self._picture = original, ImageQt(original).copy()
+            image = self._picture[1]
+            rect = fitted(room, image.width(), image.height())
+            canvas.painter.setRenderHint(
+                QPainter.RenderHint.SmoothPixmapTransform, image.width() > rect.width()
+            )
+            canvas.painter.drawImage(rect, image)
+        elif scales and isinstance(self.bench.setup.source, np.ndarray):
+            canvas.picture(room, scales.picture_colours(canvas.theme))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() in (Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton):
+            by_pen_end = event.pointerType() == QPointingDevice.PointerType.Eraser
+            self._press(self.erasing or by_pen_end or event.button() == Qt.MouseButton.RightButton)
+            self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        position = event.position()
+        self._move(np.array([position.x() / self.width(), position.y() / self.height()]))
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self.mouseMoveEvent(event)
+        self._release()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        direction = ARROWS.get(Qt.Key(event.key()))
+        if direction is None:
+            event.ignore()
+            return
+        if event.modifiers() & Qt.KeyboardModifier.ShiftModifier and self._kept is None:
+            self._press(self.erasing)
+            self._move(self._cursor)
+        self._cursor = np.clip(self._cursor + 0.05 * np.array(direction), 0, 1)
+        self._move(self._cursor)
+        self.update()
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Shift:
+            self._release()
+
+    def _press(self, rubbing: bool) -> None:
+        self._release()
+        setup = self.bench.setup
+        if rubbing and not setup.strokes:
+            return
+        # The first stroke replaces a sample or a picture. Erasing changes a sample.
+        self._kept = (setup.strokes or ()) if rubbing or not setup.source_name else ()
+        self._rubbing = rubbing
+
+    def _move(self, point: Array) -> None:
+        if self._kept is None:
+            return
+        point = point.clip(0, 1)
+        if self._rubbing:
+            self._kept = pokes.erased(self._kept, point, ERASER)
+        elif self._points and (point == self._points[-1]).all():
+            return
+        else:
+            self._points.append(point)
+        self.update()
+        self._follow.start()
+
+    def _release(self) -> None:
+        if self._follow.isActive():
+            self._send()
+        if self._kept is not None:
+            self._kept, self._points = None, []
+            self.bench.history.end_gesture()
+
+    def _send(self) -> None:
+        self._follow.stop()
+        if self._kept is not None:
+            pokes.draw(self.bench, self.strokes or (), gesture="stroke")

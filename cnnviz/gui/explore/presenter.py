@@ -1,0 +1,109 @@
+"""Full screen for a projector: large text, one panel at a time, driven by keys or a clicker."""
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import QFrame, QStackedWidget
+
+from cnnviz.gui.explore.closeup import Scene, Wording
+from cnnviz.gui.explore.input_page import InputPicture, Square
+from cnnviz.gui.explore.overview import OverviewWidget
+from cnnviz.gui.explore.pad import Pad
+from cnnviz.gui.explore.prediction import Bars
+from cnnviz.gui.explore.timeline import TrackWidget
+from cnnviz.gui.explore.view import ExploreView
+from cnnviz.gui.widgets import Tabs, button, column, holder, label, row
+from cnnviz.paint.closeup import SMALLEST
+from cnnviz.paint.track import HEIGHT
+from cnnviz.story import tour
+
+PANELS = {
+    "input": ("1  Input", "The drawing and the prediction"),
+    "overview": ("2  Network", "Every layer's maps"),
+    "closeup": ("3  Close-up", "The arithmetic of this step"),
+}
+KEYS = "Page Down or Page Up: next or last topic  ·  Space: play  ·  ← →: step  ·  Tab: panel  ·  B: blank"
+
+
+class Presenter(QFrame):
+    left = Signal()
+
+    def __init__(self, explore: ExploreView) -> None:
+        super().__init__()
+        session, self.player, self.bench = explore.session, explore.player, explore.bench
+        self.setProperty("kind", "bar")
+        self.scene = Scene(session, self.player, explore.asker, SMALLEST)
+        self.overview = OverviewWidget(session, self.player, (900, 260))
+        self.heading, self.caption = (Wording(session, self.scene, top) for top in (True, False))
+        self.track = TrackWidget(session)
+        explore.attach(self.scene, "closeup")
+        explore.attach(self.overview, "overview")
+        inputs = row(Square(Pad(session)), Square(InputPicture(session)), Bars(session), spacing=24)
+        for place in range(3):
+            inputs.setStretch(place, 1)
+        self.stack = QStackedWidget()
+        for panel in (holder(inputs), self.overview, self.scene):
+            self.stack.addWidget(panel)
+        self.tabs = Tabs()
+        self.tabs.show_tabs(PANELS, "")
+        self.tabs.picked.connect(self.show_panel)
+        leave = button("Leave (Esc)", "Back to the ordinary window", self.left.emit)
+        layout = column(
+            self.heading,
+            self.stack,
+            self.caption,
+            self.track,
+            row(self.tabs, None, label(KEYS, "muted"), None, leave),
+            margins=(24, 12, 24, 8),
+        )
+        layout.setStretch(1, 1)
+        self.content = holder(layout)
+        self.setLayout(column(self.content))
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.show_panel("closeup")
+
+    @property
+    def panel(self) -> str:
+        return list(PANELS)[self.stack.currentIndex()]
+
+    def show_panel(self, name: str) -> None:
+        self.stack.setCurrentIndex(list(PANELS).index(name))
+        self.tabs.select(name)
+        for words in (self.heading, self.caption):
+            words.setVisible(name != "input")
+
+    def next_topic(self, direction: int) -> None:
+        """Play the next or the last of the tour's stops, and wait at its end."""
+        frame = self.bench.frame
+        if frame is None:
+            return
+        stops = list(tour.stops(frame.story, frame.story.timeline.segments))[::direction]
+        beyond = [stop for stop in stops if (stop.first - frame.segment.first) * direction > 0]
+        if beyond:
+            self.player.play_segments(beyond[:1])
+
+    def focusNextPrevChild(self, forward: bool) -> bool:
+        self.show_panel(list(PANELS)[(self.stack.currentIndex() + (1 if forward else -1)) % 3])
+        return True
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key, blank = event.key(), self.content.isHidden()
+        if blank or key in (Qt.Key.Key_B, Qt.Key.Key_Period):
+            self.content.setVisible(blank)
+        elif key in (Qt.Key.Key_PageDown, Qt.Key.Key_Down):
+            self.next_topic(1)
+        elif key in (Qt.Key.Key_PageUp, Qt.Key.Key_Up):
+            self.next_topic(-1)
+        elif Qt.Key.Key_1 <= key <= Qt.Key.Key_3:
+            self.show_panel(list(PANELS)[key - Qt.Key.Key_1])
+        elif key == Qt.Key.Key_Escape:
+            self.left.emit()
+        else:
+            event.ignore()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        zoom = max(1, min(self.width() / 820, self.height() / 460))
+        self.heading.enlarged = self.caption.enlarged = zoom
+        self.track.enlarged = zoom / 1.3
+        self.heading.setFixedHeight(round(28 * zoom))
+        self.caption.setFixedHeight(round(38 * zoom))
+        self.track.setFixedHeight(round(HEIGHT * self.track.enlarged))

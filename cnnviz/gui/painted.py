@@ -1,0 +1,92 @@
+"""A widget that shows a painted scene, and knows what lies under the pointer."""
+
+from collections.abc import Callable, Hashable
+
+from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QContextMenuEvent, QMouseEvent, QPainter, QPaintEvent, QPixmap
+from PySide6.QtWidgets import QWidget
+
+from cnnviz.gui.session import Session
+from cnnviz.paint.canvas import Canvas, Hit, Spots
+
+
+class Painted(QWidget):
+    clicked = Signal(object)
+    # The Hit or None, and the place on the screen.
+    menu_wanted = Signal(object, object)
+
+    def __init__(self, session: Session, name: str) -> None:
+        super().__init__()
+        self.session, self.bench = session, session.bench
+        self.spots = Spots()
+        self.landmarks: dict[str, QRectF] = {}
+        self.hovered: Hit | None = None
+        self._stills: dict[str, tuple[Hashable, QPixmap]] = {}
+        self.setAccessibleName(name)
+        self.setMouseTracking(True)
+        # Qt then does not repaint the card behind for every frame.
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        session.look_changed.connect(self.update)
+
+    def draw(self, canvas: Canvas, rect: QRectF) -> None:
+        raise NotImplementedError
+
+    def zoom(self) -> float:
+        """Pixels to one of the scene's units."""
+        return 1.0
+
+    def hit(self, point: QPointF) -> Hit | None:
+        return self.spots.at(point)
+
+    def hover(self, hit: Hit | None) -> None:
+        self.hovered = hit
+        self.session.point_at(hit)
+        clickable = hit and (hit.cell or hit.action or hit.step or hit.channel is not None)
+        self.setCursor(
+            Qt.CursorShape.PointingHandCursor if clickable else Qt.CursorShape.ArrowCursor
+        )
+
+    def to_pixels(self, rect: QRectF) -> QRect:
+        return QRectF(rect.topLeft() * self.zoom(), rect.size() * self.zoom()).toAlignedRect()
+
+    def still(self, name: str, key: Hashable, draw: Callable[[Canvas], None]) -> QPixmap:
+        """A transparent layer of the widget's size, drawn again only when its key changes."""
+        ratio = self.devicePixelRatioF()
+        key = (key, self.size(), ratio, self.zoom(), self.session.theme)
+        if name not in self._stills or self._stills[name][0] != key:
+            pixmap = QPixmap(self.size() * ratio)
+            pixmap.setDevicePixelRatio(ratio * self.zoom())
+            pixmap.fill(Qt.GlobalColor.transparent)
+            with QPainter(pixmap) as painter:
+                draw(Canvas(painter, self.session.theme))
+            self._stills[name] = key, pixmap
+        return self._stills[name][1]
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        zoom, theme = self.zoom(), self.session.theme
+        with QPainter(self) as painter:
+            painter.fillRect(event.rect(), QColor(theme.panel))
+            painter.scale(zoom, zoom)
+            canvas = Canvas(painter, theme)
+            rect = QRectF(0, 0, self.width() / zoom, self.height() / zoom)
+            self.draw(canvas, rect)
+            if self.hasFocus():
+                canvas.outline(rect.adjusted(0.5, 0.5, -0.5, -0.5), theme.amber, 1, 4)
+        self.spots, self.landmarks = canvas.spots, canvas.landmarks
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self.hover(self.hit(event.position() / self.zoom()))
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.hover(None)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        hit = self.hit(event.position() / self.zoom())
+        if event.button() == Qt.MouseButton.LeftButton and hit:
+            self.hover(None)
+            self.clicked.emit(hit)
+        else:
+            event.ignore()
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        self.menu_wanted.emit(self.hit(QPointF(event.pos()) / self.zoom()), event.globalPos())

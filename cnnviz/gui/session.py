@@ -1,0 +1,157 @@
+"""What all the views share: the workbench, the theme, background jobs and messages."""
+
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from types import TracebackType
+from typing import Any
+
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtGui import QGuiApplication
+
+from cnnviz.core.arrays import Progress
+from cnnviz.core.kernels.jit import compiling
+from cnnviz.core.network import Network
+from cnnviz.errors import UserError
+from cnnviz.gui.jobs import Job, Jobs
+from cnnviz.gui.settings import read_settings, write_settings
+from cnnviz.paint.canvas import Hit
+from cnnviz.paint.scales import Scales
+from cnnviz.paint.theme import DARK, LIGHT, THEMES, Theme
+from cnnviz.workbench import Outcome, Workbench, pokes
+from cnnviz.workbench.bench import Change
+from cnnviz.workbench.warm_up import warm_up
+
+# A button's text, and what it does.
+Offer = tuple[str, Callable[[], object]]
+
+
+class Session(QObject):
+    pass_changed = Signal()
+    place_changed = Signal()
+    # The theme, or a setting that changes how things are drawn.
+    look_changed = Signal()
+    pointed_changed = Signal()
+    # The text, whether it is an error, and offers.
+    said = Signal(str, bool, object)
+    # "learn", "explore", "build" or "train".
+    view_wanted = Signal(str)
+
+    _kernels_are_ready = False
+
+    def __init__(self, parent: QObject, network: Network) -> None:
+        super().__init__(parent)
+        self.settings, self.settings_damage = read_settings()
+        self.jobs = Jobs(self)
+        self.jobs.failed.connect(self.complain)
+        self.pointed: Hit | None = None
+        self._scales: Scales | None = None
+        self._pass_job: Job | None = None
+        self._waiting: tuple[Callable[[], Outcome], Callable[[Outcome], None]] | None = None
+        needs_kernels = not (Session._kernels_are_ready or compiling.is_set())
+        if needs_kernels:
+            compiling.set()
+        try:
+            self.bench = Workbench(pokes.first_setup(network), self._run_pass)
+        finally:
+            if needs_kernels:
+                self._compile()
+        self.bench.listeners.append(self._relay)
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self.look_changed)
+
+    @property
+    def theme(self) -> Theme:
+        if self.settings.theme != "system":
+            return THEMES[self.settings.theme]
+        return DARK if QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark else LIGHT
+
+    @property
+    def scales(self) -> Scales | None:
+        story, per_map = self.bench.story, self.settings.scale_per_map
+        if story is None:
+            self._scales = None
+        elif not self._scales or (self._scales.trace, self._scales.per_map) != (
+            story.trace,
+            per_map,
+        ):
+            self._scales = Scales(story.trace, per_map)
+        return self._scales
+
+    def say(self, text: str, offers: Sequence[Offer] = ()) -> None:
+        self.said.emit(text, False, offers)
+
+    def complain(self, text: str, offers: Sequence[Offer] = ()) -> None:
+        self.said.emit(text, True, offers)
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """A fault of the user's inside becomes a message in the window."""
+        try:
+            yield
+        except UserError as error:
+            self.complain(str(error))
+
+    def report_bug(
+        self, kind: type[BaseException], error: BaseException, trail: TracebackType | None
+    ) -> None:
+        traceback.print_exception(kind, error, trail)
+        self.complain(f"Something went wrong inside cnnviz ({kind.__name__}: {error}).")
+
+    def point_at(self, hit: Hit | None) -> None:
+        if hit != self.pointed:
+            self.pointed = hit
+            self.pointed_changed.emit()
+
+    def set_look(self, **changes: Any) -> None:
+        for name, value in changes.items():
+            setattr(self.settings, name, value)
+        self.save_settings()
+        self.look_changed.emit()
+
+    def save_settings(self) -> None:
+        with self.attempt():
+            write_settings(self.settings)
+
+    def _relay(self, change: Change) -> None:
+        if change == "pass":
+            self.point_at(None)
+            self.pass_changed.emit()
+        self.place_changed.emit()
+
+    def _run_pass(self, work: Callable[[], Outcome], accept: Callable[[Outcome], None]) -> None:
+        """One pass at a time. Of those asked for meanwhile, only the newest is run."""
+        self._waiting = work, accept
+        if self._pass_job is None:
+            self._next_pass()
+
+    def _next_pass(self) -> None:
+        self._pass_job = None
+        if self._waiting is None:
+            return
+        (work, accept), self._waiting = self._waiting, None
+
+        def finish(outcome: Outcome) -> None:
+            self._next_pass()
+            accept(outcome)
+
+        def fail(text: str) -> None:
+            self._next_pass()
+            self.complain(text, [("Undo", self.bench.undo)])
+
+        self._pass_job = self.jobs.start("Running the network", lambda _: work(), finish, fail)
+        self._pass_job.on_cancel = self._give_up_pass
+
+    def _give_up_pass(self) -> None:
+        self._pass_job = self._waiting = None
+        self.bench.give_up()
+
+    def _compile(self) -> None:
+        def work(progress: Progress) -> None:
+            try:
+                warm_up(progress)
+                Session._kernels_are_ready = True
+            finally:
+                compiling.clear()
+
+        job = self.jobs.start("Compiling the engine, on the first start only", work, patience=1.5)
+        job.cancellable = False

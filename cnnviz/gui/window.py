@@ -1,0 +1,250 @@
+"""The main window: a bar, and four views that share one network and one input."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QByteArray, QKeyCombination, QSize, Qt, QTimer
+from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
+
+from cnnviz.core.network import Network
+from cnnviz.files.networks import load_network
+from cnnviz.gui import actions
+from cnnviz.gui.banner import Activity, Banner, Readout
+from cnnviz.gui.dialogs import open_dialog
+from cnnviz.gui.documents import PICTURES, Documents
+from cnnviz.gui.explore.view import ExploreView
+from cnnviz.gui.session import Session
+from cnnviz.gui.style import apply_theme
+from cnnviz.gui.widgets import (
+    Tabs,
+    button,
+    card,
+    column,
+    holder,
+    label,
+    literal,
+    menu_button,
+    plain_tip,
+    row,
+)
+from cnnviz.paint.canvas import Hit
+
+
+class MainWindow(QMainWindow):
+    """Learn is a panel that stands beside whichever other view its lesson talks about.
+
+    A view is the class `View(window)` of the package with its name, built when first shown. It may
+    have `undo` and `redo`, and `closing`. The package may have `greet(window)`, called at the start.
+    """
+
+    VIEWS = {  # noqa: RUF012
+        "learn": ("Learn", "Twenty hands-on lessons"),
+        "explore": ("Explore", "Step through a pass, number by number"),
+        "build": ("Build", "Design a network"),
+        "train": ("Train", "Watch a network learn"),
+    }
+
+    def __init__(self, network: Network | None = None) -> None:
+        super().__init__()
+        self.setWindowTitle("cnnviz")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setAcceptDrops(True)
+        self.session = session = Session(self, network or load_network("digits"))
+        self._theme = session.theme
+        apply_theme(self, self._theme)
+        self.documents = Documents(session, self)
+        self.explore = ExploreView(session)
+        self.views: dict[str, Any] = {"explore": self.explore}
+        self.stack = QStackedWidget()
+        self.stack.addWidget(self.explore)
+        self.body = row(self.stack, spacing=0)
+        self.desk = holder(column(self._bar(), self.body, spacing=0))
+        self.presenter: Any = None
+        self._screens = QStackedWidget()
+        self._screens.addWidget(self.desk)
+        self.setCentralWidget(self._screens)
+        self.banner, self.readout = Banner(session, self._screens), Readout(session, self)
+        self.entries: dict[str, actions.Entry] = {}
+        for title, items in actions.menus(self).items():
+            actions.fill(self.menuBar().addMenu(title), items, self.entries)
+        # So that keys still work while presenting, when the menu bar is hidden.
+        self.addActions(
+            [action for action in self.menuBar().findChildren(QAction) if action.shortcut()]
+        )
+
+        session.view_wanted.connect(self._go_to)
+        session.pass_changed.connect(self._name_network)
+        session.look_changed.connect(self._restyle)
+        self.documents.lesson_wanted.connect(self._open_lesson)
+        self.explore.export_wanted.connect(self.export)
+        self.explore.sidebar.input.open_wanted.connect(lambda: self.documents.ask(PICTURES))
+        self.explore.sidebar.sees.stages_wanted.connect(self.adjust_input)
+        self._name_network()
+        if not self.restoreGeometry(QByteArray(session.settings.geometry)):
+            self.resize(self.screen().availableSize().boundedTo(QSize(1440, 900)))
+        self.explore.setFocus()
+        QTimer.singleShot(0, self, self._greet)
+
+    def _bar(self) -> QWidget:
+        self.tabs = Tabs("tab", spacing=2)
+        self.tabs.show_tabs(self.VIEWS, "explore")
+        self.tabs.picked.connect(self.show_view)
+        self.activity = Activity(self.session)
+        self.network_button = menu_button(
+            "Network", "Choose, open or save a network", self.documents.fill_networks
+        )
+        self.export_button = button(
+            "Export…", "Save maps, pictures or animations (Ctrl+E)", self.export
+        )
+        present = button("Present", "Full screen, for a projector (F5)", self.toggle_presenting)
+        layout = row(
+            label("cnnviz", "brand"),
+            36,
+            self.tabs,
+            self.activity,
+            self.network_button,
+            self.export_button,
+            present,
+            margins=(16, 0, 8, 0),
+        )
+        layout.setStretch(3, 1)
+        return card(layout, "bar")
+
+    def view(self, name: str) -> Any:
+        if name not in self.views:
+            self.views[name] = view = import_module(f"cnnviz.gui.{name}.view").View(self)
+            if name == "learn":
+                self.body.insertWidget(0, view)
+            else:
+                self.stack.addWidget(view)
+        return self.views[name]
+
+    @property
+    def is_learning(self) -> bool:
+        return "learn" in self.views and not self.views["learn"].isHidden()
+
+    @property
+    def undoable(self) -> Any:
+        current = self.stack.currentWidget()
+        return current if hasattr(current, "undo") and not self.presenting else self.session.bench
+
+    @property
+    def presenting(self) -> bool:
+        return self._screens.currentWidget() is not self.desk
+
+    def show_view(self, name: str) -> None:
+        """As the tabs do. Any but Learn puts the lesson away."""
+        if self.presenting:
+            self.toggle_presenting()
+        if name == "learn":
+            self.view("learn").enter()
+        else:
+            if self.is_learning:
+                self.views["learn"].leave()
+            self.show_live_view(name)
+        self.tabs.select(name)
+
+    def show_live_view(self, name: str) -> None:
+        """Change the view on the right, and leave a lesson where it is."""
+        self.stack.setCurrentWidget(self.view(name))
+        self.view(name).setFocus()
+
+    def toggle_presenting(self) -> None:
+        from cnnviz.gui.explore.presenter import Presenter
+
+        if self.presenter is None:
+            self.presenter = Presenter(self.explore)
+            self.presenter.left.connect(self.toggle_presenting)
+            self._screens.addWidget(self.presenter)
+        starting = not self.presenting
+        self.menuBar().setVisible(not starting)
+        self._screens.setCurrentWidget(self.presenter if starting else self.desk)
+        (self.presenter if starting else self.explore).setFocus()
+        state, full = self.windowState(), Qt.WindowState.WindowFullScreen
+        self.setWindowState(state | full if starting else state & ~full)
+        self.banner.hide()
+
+    def export(self, source: str = "", hit: Hit | None = None) -> None:
+        import_module("cnnviz.gui.exporting.dialog").open_export(self, source, hit)
+
+    def copy(self) -> None:
+        import_module("cnnviz.gui.exporting.dialog").copy_closeup(self)
+
+    def adjust_input(self) -> None:
+        from cnnviz.gui.explore.stages import StagesDialog
+
+        open_dialog(StagesDialog(self.session, self))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        modifiers = event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier
+        pressed = QKeySequence(QKeyCombination(modifiers, Qt.Key(event.key())))
+        if event.key() == Qt.Key.Key_Escape:
+            self.banner.hide()
+            self.stack.currentWidget().setFocus()
+        elif self.presenting or self.stack.currentWidget() is self.explore:
+            for entry in self.entries.values():
+                if (
+                    entry.key
+                    and entry.is_plain
+                    and (
+                        QKeySequence(entry.key) == pressed
+                        or (not entry.key.isalpha() and entry.key == event.text())
+                    )
+                ):
+                    entry.do()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if self.documents.can_take(event.mimeData()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.documents.take(event.mimeData())
+        event.acceptProposedAction()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self.explore.player.pause()
+        if self.presenting:
+            self.toggle_presenting()
+        for view in self.views.values():
+            if hasattr(view, "closing"):
+                view.closing()
+        self.session.jobs.close()
+        self.session.settings.geometry = bytes(self.saveGeometry().data())
+        self.session.save_settings()
+        self.documents.keep_unsaved_work()
+
+    def _go_to(self, name: str) -> None:
+        if self.is_learning and name != "learn":
+            self.show_live_view(name)
+        elif not (self.presenting and name == "explore"):
+            self.show_view(name)
+
+    def _open_lesson(self, path: Path) -> None:
+        self.show_view("learn")
+        self.views["learn"].open_file(path)
+
+    def _greet(self) -> None:
+        """Offers that belong to the start: lesson 1, or an unfinished run. The last one stays."""
+        for name in ("learn", "train"):
+            import_module(f"cnnviz.gui.{name}").greet(self)
+        if self.session.settings_damage:
+            self.session.complain(self.session.settings_damage)
+
+    def _name_network(self) -> None:
+        setup = self.session.bench.setup
+        network = setup.network
+        name = network.name if len(network.name) <= 24 else network.name[:23] + "…"
+        state = " (edited)" if setup.edited or setup.off else ""
+        text = literal(f"Network: {name}{state} · {network.architecture.parameters:,} weights")
+        if text != self.network_button.text():
+            self.network_button.setText(text)
+            self.network_button.setToolTip(
+                plain_tip(network.description[:400] or "Choose, open or save a network")
+            )
+
+    def _restyle(self) -> None:
+        if self._theme != self.session.theme:
+            self._theme = self.session.theme
+            apply_theme(self, self._theme)
