@@ -1,6 +1,6 @@
 """Everything in the menus, with its key, as one table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -31,7 +31,7 @@ class Entry(NamedTuple):
 
 
 # None is a separator. A pair is a submenu: its title, and its entries or a function that fills it.
-Item = Entry | tuple[str, "list[Item] | Callable[[QMenu], None]"] | None
+Item = Entry | tuple[str, Sequence[Entry] | Callable[[QMenu], None]] | None
 
 
 def menus(window: "MainWindow") -> dict[str, list[Item]]:
@@ -107,7 +107,7 @@ def menus(window: "MainWindow") -> dict[str, list[Item]]:
                 "clear pad",
                 "C&lear the pad",
                 "Del",
-                lambda: bench.setup.sandbox or pokes.draw(bench, ()),
+                lambda: None if bench.setup.sandbox else pokes.draw(bench, ()),
             ),
             Entry("adjust", "Crop, rotate or &invert…", "", window.adjust_input),
             Entry("edit number", "&Edit the selected number", "E", explore.edit_selected),
@@ -182,7 +182,7 @@ ABOUT = (
 )
 
 
-def fill(menu: QMenu, items: list[Item], entries: dict[str, Entry]) -> None:
+def fill(menu: QMenu, items: Sequence[Item], entries: dict[str, Entry]) -> None:
     """Build a menu, and note each entry under its id."""
     for item in items:
         if item is None:
@@ -190,7 +190,7 @@ def fill(menu: QMenu, items: list[Item], entries: dict[str, Entry]) -> None:
         elif isinstance(item, Entry):
             entries[item.id] = item
             _add(menu, item)
-        elif isinstance(item[1], list):
+        elif isinstance(item[1], Sequence):
             fill(menu.addMenu(item[0]), item[1], entries)
         else:
             live_menu(menu.addMenu(item[0]), item[1])

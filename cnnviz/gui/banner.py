@@ -81,9 +81,12 @@ class Activity(QWidget):
         self.jobs = session.jobs
         self.job: Job | None = None
         self.title = ShortLabel("muted", Qt.AlignmentFlag.AlignRight)
-        self.bar = QProgressBar(textVisible=False, accessibleName="Progress")
+        self.bar = QProgressBar(textVisible=False)
+        self.bar.setAccessibleName("Progress")
         self.bar.setFixedWidth(100)
-        self.cancel = button("Cancel", "Stop this work", lambda: self.job and self.job.cancel())
+        self.cancel = button(
+            "Cancel", "Stop this work", lambda: self.job.cancel() if self.job else None
+        )
         layout = row(self.title, self.bar, self.cancel, spacing=8)
         layout.setStretch(0, 1)
         self.setLayout(layout)

@@ -6,7 +6,7 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPen, QPixmap
 
 # Lines on a 16 × 16 grid, as x, y, x, y, … A line that ends where it began is filled.
-SHAPES = {
+SHAPES: dict[str, list[tuple[float, ...]]] = {
     "play": [(4.5, 3, 13, 8, 4.5, 13, 4.5, 3)],
     "pause": [(4.5, 3, 6, 3, 6, 13, 4.5, 13, 4.5, 3), (10, 3, 11.5, 3, 11.5, 13, 10, 13, 10, 3)],
     "step back": [(10, 4, 6, 8, 10, 12)],

@@ -71,7 +71,7 @@ class NetworkDialog(QDialog):
         form.addRow("Pixels", self.scaling)
         form.addRow("Pictures", self.pictures)
         form.addRow("Classes", self.classes)
-        asking = "Its file does not say how pictures were scaled in training. Choose how: a wrong choice gives wrong answers."
+        asking = "Its file does not say how pictures were scaled in training, so please choose."
         about = label(
             f"{network.name}. {network.description if known else asking}"[:600], wrap=True
         )

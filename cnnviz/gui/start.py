@@ -44,7 +44,7 @@ def application() -> "QApplication":
     _check_display()
     earlier = qInstallMessageHandler(_explain_abort)
     app = QApplication(["cnnviz"])
-    qInstallMessageHandler(earlier)  # type: ignore[arg-type]
+    qInstallMessageHandler(earlier)
     return app
 
 

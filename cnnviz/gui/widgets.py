@@ -194,9 +194,9 @@ class Slider(QWidget):
         widths: tuple[int, int] = (58, 40),
     ) -> None:
         super().__init__()
-        self.slider = QSlider(
-            Qt.Orientation.Horizontal, minimum=ends[0], maximum=ends[1], pageStep=1
-        )
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setRange(*ends)
+        self.slider.setPageStep(max(1, (ends[1] - ends[0]) // 12))
         self.slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         describe(self.slider, name, tip)
         title, self._value, self._write = label(name, "muted"), label(write(0)), write

@@ -35,8 +35,8 @@ from cnnviz.paint.canvas import Hit
 class MainWindow(QMainWindow):
     """Learn is a panel that stands beside whichever other view its lesson talks about.
 
-    A view is the class `View(window)` of the package with its name, built when first shown. It may
-    have `undo` and `redo`, and `closing`. The package may have `greet(window)`, called at the start.
+    A view is the class `View(window)` in `view.py` of the package with its name, and is built when
+    first shown. It may have `undo` and `redo`, and `closing`.
     """
 
     VIEWS = {  # noqa: RUF012
@@ -182,7 +182,7 @@ class MainWindow(QMainWindow):
         pressed = QKeySequence(QKeyCombination(modifiers, Qt.Key(event.key())))
         if event.key() == Qt.Key.Key_Escape:
             self.banner.hide()
-            self.stack.currentWidget().setFocus()
+            (self.stack.currentWidget() or self).setFocus()
         elif self.presenting or self.stack.currentWidget() is self.explore:
             for entry in self.entries.values():
                 if (

@@ -85,6 +85,11 @@ def filter_target(frame: Frame, only_focus: bool = False) -> tuple[str, int] | N
     return None
 
 
+def ask_update(story: Story, progress: Progress) -> None:
+    """The story keeps its update once it has been asked for."""
+    _ = story.update
+
+
 def ask_nudge(story: Story, cell: Cell, progress: Progress) -> NudgeAnswer:
     step = None
     if (

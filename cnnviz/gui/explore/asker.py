@@ -84,7 +84,7 @@ class Asker(QObject):
             and self.bench.setup.is_heavy
             and not story.update_is_ready
         ):
-            return story, "Working out the update", lambda _: story.update and None
+            return story, "Working out the update", partial(questions.ask_update, story)
         return None
 
     def _accept(self, answer: Answer | None) -> None:

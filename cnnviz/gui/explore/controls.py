@@ -41,7 +41,7 @@ class Controls(QWidget):
         )
         self.rate = Choice(
             "Rate",
-            "The size of the step. Auto picks one at which this picture's loss falls; raise it to overshoot.",
+            "The step's size. Auto picks one at which the loss falls; raise it to overshoot.",
             lambda rate: bench.change(
                 "Rate", optimizer=Optimizer(bench.setup.optimizer.name, rate)
             ),

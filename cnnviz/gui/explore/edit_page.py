@@ -83,7 +83,7 @@ class EditPage(QWidget):
     @property
     def cell(self) -> Cell | None:
         frame = self.bench.frame
-        return frame and (frame.focus.cell or frame.cell)
+        return (frame.focus.cell or frame.cell) if frame else None
 
     def showEvent(self, event: object) -> None:
         self.refresh()

@@ -28,9 +28,9 @@ class OverviewWidget(Painted):
         self.unfolded: frozenset[str] = frozenset()
         # What pointing has lit, as last drawn.
         self.lit: list[QRectF] = []
-        self.scroll_bar = QScrollBar(
-            Qt.Orientation.Horizontal, self, singleStep=40, accessibleName="Scroll the overview"
-        )
+        self.scroll_bar = QScrollBar(Qt.Orientation.Horizontal, self)
+        self.scroll_bar.setSingleStep(40)
+        self.scroll_bar.setAccessibleName("Scroll the overview")
         self.scroll_bar.valueChanged.connect(lambda: self.update())
         self._drawn: object = None
         self._followed = ""

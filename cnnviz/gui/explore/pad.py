@@ -41,7 +41,7 @@ class Pad(Painted):
         self._follow.timeout.connect(self._send)
         self.setToolTip(
             plain_tip(
-                "Draw with a mouse, pen or finger, or with Shift and the arrow keys. The right button erases."
+                "Draw with a mouse, pen, finger, or Shift and the arrows. The right button erases."
             )
         )
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)

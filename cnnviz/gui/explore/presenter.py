@@ -21,7 +21,7 @@ PANELS = {
     "overview": ("2  Network", "Every layer's maps"),
     "closeup": ("3  Close-up", "The arithmetic of this step"),
 }
-KEYS = "Page Down or Page Up: next or last topic  ·  Space: play  ·  ← →: step  ·  Tab: panel  ·  B: blank"
+KEYS = "Page Down: next topic  ·  Space: play  ·  ← →: step  ·  Tab: panel  ·  B: blank"
 
 
 class Presenter(QFrame):
