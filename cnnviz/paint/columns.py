@@ -1,13 +1,14 @@
 """Where everything goes in the overview: a column for each layer, with maps that shrink."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF
 
 from cnnviz.core.architecture import Architecture
-from cnnviz.core.arrays import Shape, shape_text
+from cnnviz.core.arrays import Pair, Shape, shape_text
 from cnnviz.core.terms import INPUT
 from cnnviz.paint.canvas import BODY, SMALL, text_width
 
@@ -18,9 +19,11 @@ SPACING, BLOCK_SPACING = 6, 16
 # A layer with more channels than fit in this many stacks is folded.
 MOST_STACKS = 4
 MOST_BARS = 12
+SCROLLING_SIDE = 60
+LONGEST_NAME = 130
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
     name: str
     shape: Shape
@@ -37,12 +40,11 @@ class Column:
     filter_side: float
     # Rows and columns of cells in a map.
     cells: tuple[int, int]
-    bars: bool
     starts_block: bool
-
-    @property
-    def folded(self) -> bool:
-        return len(self.shape) == 3 and self.name != INPUT and 1 < self.count < self.shape[0]
+    # Only some of its maps are drawn.
+    folded: bool
+    # Probabilities, drawn as bars.
+    bars: bool = False
 
     def map_rect(self, place: int) -> QRectF:
         row, column = divmod(place, self.across)
@@ -59,18 +61,56 @@ def lay_out(
 ) -> tuple[Column, ...]:
     """The largest maps that fit the width, if any do; then zoomed."""
     room = max(24, height - HEADER - FOOTER)
-    sides = sorted({room // rows - GAP for rows in range(1, 7)}, reverse=True)
-    sides = [side for side in sides if side >= 26] or [room]
-    most = max(side for side in sides if side <= 220) if min(sides) <= 220 else 220
-    tried = {side: _place(architecture, min(side, most), room, frozenset()) for side in sides}
-    fitting = [side for side, columns in tried.items() if columns[-1].rect.right() <= width]
-    whole = [side for side in fitting if not any(column.folded for column in tried[side])]
-    side = min(most, (whole or fitting or [min(sides, key=lambda side: abs(side - 56))])[0])
-    columns = _place(architecture, min(room, side * zoom), room, unfolded)
-    spare = max(0, width - columns[-1].rect.right())
-    extra = min(60, spare // len(columns))
-    margin = (spare - extra * len(columns)) // 2
-    return _place(architecture, min(room, side * zoom), room, unfolded, margin, extra)
+    side = min(room, _fitting_side(architecture, width, room) * zoom)
+    spare = max(0, width - _place(architecture, side, room, unfolded)[-1].rect.right())
+    count = len(architecture.layers) + 1
+    extra = min(60, spare // count)
+    return _place(architecture, side, room, unfolded, (spare - extra * count) // 2, extra)
+
+
+def _fitting_side(architecture: Architecture, width: int, room: int) -> int:
+    """The side of a map as large as the input. Showing every map comes before size."""
+    fitting = []
+    for side in range(min(room, 24), min(room, 220) + 1, 2):
+        columns = _place(architecture, side, room, frozenset())
+        if columns[-1].rect.right() <= width:
+            fitting.append((not any(column.folded for column in columns), side))
+        elif columns[-1].rect.right() > 1.2 * width:
+            break
+    return max(fitting)[1] if fitting else min(room, SCROLLING_SIDE)
+
+
+class _Stack(NamedTuple):
+    """How a column's maps are arranged."""
+
+    cells: Pair
+    width: int
+    height: int
+    count: int = 1
+    across: int = 1
+    # From one row of maps to the next.
+    pitch: float = 0
+
+
+def _row_of_numbers(length: int, room: int, bars: bool) -> _Stack:
+    stacks = 1 if length <= room // 4 else math.ceil(math.sqrt(length * 24 / room))
+    rows = -(-length // stacks)
+    return _Stack(
+        (rows, stacks), 72 if bars else min(48, max(18, 3 * stacks)), min(room, 26 * rows)
+    )
+
+
+def _maps(shape: Shape, longest: float, room: int, may_fold: bool) -> _Stack:
+    count, rows, columns = shape
+    width, height = (max(5, round(longest * n / max(rows, columns))) for n in (columns, rows))
+    down = max(1, (room + GAP) // (height + GAP))
+    across = -(-count // down)
+    if may_fold and across > MOST_STACKS:
+        across, count = MOST_STACKS, MOST_STACKS * down
+    elif count % across and count % (across + 1) == 0:
+        across += 1  # No ragged last row.
+    pitch = min(room // -(-count // across), height + 14)
+    return _Stack((rows, columns), width, height, count, across, max(pitch, height + GAP))
 
 
 def _place(
@@ -81,79 +121,67 @@ def _place(
     x: float = 0,
     extra: float = 0,
 ) -> tuple[Column, ...]:
-    longest = max(architecture.input_shape[1:])
-    columns: list[Column] = []
-    for node in (None, *architecture):
-        name, shape = (node.name, node.shape) if node else (INPUT, architecture.input_shape)
-        starts_block = bool(node and not node.layer.keeps_scale)
-        bars = bool(
-            node and node.layer.gives == "probabilities" and shape[0] <= min(MOST_BARS, room // 11)
-        )
-        filter_side, across, count, pitch_down = 0.0, 1, 1, 0.0
-        if node and math.prod(shape) == shape[0]:
-            stacks = 1 if shape[0] <= room // 4 else math.ceil(math.sqrt(shape[0] * 24 / room))
-            cells = (-(-shape[0] // stacks), stacks)
-            size = (72 if bars else min(48, max(18, 3 * stacks)), min(room, 26 * cells[0]))
+    _, *picture = architecture.input_shape
+    stack = _maps((1, *picture), max(side, min(room, 56)), room, False)
+    columns = [_column(INPUT, architecture.input_shape, stack, x, room, extra)]
+    for node in architecture:
+        layer, shape, before = node.layer, node.shape, stack
+        bars = layer.gives == "probabilities" and shape[0] <= min(MOST_BARS, room // 10)
+        filter_side = 0
+        if math.prod(shape) == shape[0]:
+            stack = _row_of_numbers(shape[0], room, bars)
         else:
-            cells = shape[1], shape[2]
             # Not quite in proportion, or the last maps would be specks.
-            shrink = min(1, max(cells) / longest) ** 0.7 * (
-                side if node else max(side, min(room, 56))
-            )
-            size = tuple(max(5, round(shrink * n / max(cells))) for n in reversed(cells))  # type: ignore[assignment]
-            down = max(1, (room + GAP) // (size[1] + GAP))
-            count = shape[0] if node else 1
-            across = -(-count // down)
-            before = columns[-1] if columns else None
-            if (
-                node
-                and before
-                and not starts_block
-                and before.shape[0] == shape[0]
-                and len(columns) > 1
-                and before.count > 1
-            ):
+            longest = side * min(1, max(shape[1:]) / max(picture)) ** 0.7
+            stack = _maps(shape, longest, room, node.name not in unfolded)
+            follows = layer.keeps_scale and node.sources == (columns[-1].name,)
+            if follows and before.count > 1 and stack.height <= before.height:
                 # The maps of a block stand in the same rows, so the eye can follow one along.
-                across, count, pitch_down = before.across, before.count, before.pitch.y()
-            elif name not in unfolded and across > MOST_STACKS:
-                across, count = MOST_STACKS, MOST_STACKS * down
-            if node and len(node.param_shapes.get("weight", ())) == 4:
-                filter_side = min(max(9, 3 * round(size[1] / 9)), 45, size[1] + GAP - 1)
-        rows = -(-count // across)
-        pitch = QPointF(
-            size[0] + GAP + (filter_side + 2 * GAP if filter_side else 0),
-            max(size[1] + GAP, pitch_down or min(room // rows, size[1] + 10)),
+                stack = stack._replace(count=before.count, across=before.across, pitch=before.pitch)
+            if len(node.param_shapes.get("weight", ())) == 4:
+                filter_side = min(max(9, 3 * round(stack.height / 9)), 45, stack.height + 1)
+        x = columns[-1].rect.right() + (BLOCK_SPACING if filter_side else SPACING)
+        column = _column(
+            node.name, shape, stack, x, room, extra, filter_side, not layer.keeps_scale
         )
-        content = across * pitch.x() - GAP
-        label = max(
-            min(text_width(name, BODY, True), 110), text_width(shape_text(shape, "×"), SMALL)
-        )
-        x += (BLOCK_SPACING if starts_block and filter_side else SPACING) if node else 0
-        rect = QRectF(
-            x,
-            0,
-            math.ceil(max(content, label, 54 * starts_block) + 4 + extra),
-            room + HEADER + FOOTER,
-        )
-        left = round(
-            rect.center().x() - content / 2 + pitch.x() - GAP - size[0] - GAP * bool(filter_side)
-        )
-        top = HEADER + round((room - (rows - 1) * pitch.y() - size[1]) / 2)
-        first = QRectF(left, top, *size)
-        columns.append(
-            Column(
-                name,
-                shape,
-                rect,
-                first,
-                pitch,
-                across,
-                count,
-                filter_side,
-                cells,
-                bars,
-                starts_block,
-            )
-        )
-        x = rect.right()
+        columns.append(replace(column, bars=bars))
     return tuple(columns)
+
+
+def _column(
+    name: str,
+    shape: Shape,
+    stack: _Stack,
+    x: float,
+    room: int,
+    extra: float,
+    filter_side: int = 0,
+    starts_block: bool = False,
+) -> Column:
+    beside = filter_side + GAP if filter_side else 0
+    pitch = QPointF(beside + stack.width + GAP * (2 if filter_side else 1), stack.pitch)
+    content = (stack.across - 1) * pitch.x() + beside + stack.width
+    folded = len(shape) == 3 and name != INPUT and stack.pitch > 0 and stack.count < shape[0]
+    words = max(
+        min(text_width(name, BODY, True), LONGEST_NAME),
+        text_width(shape_text(shape, "×") + " ›" * folded, SMALL),
+        # Room for a legend.
+        54 * starts_block,
+    )
+    rect = QRectF(x, 0, math.ceil(max(content, words) + 4 + extra), room + HEADER + FOOTER)
+    height = (-(-stack.count // stack.across) - 1) * stack.pitch + stack.height
+    left, top = rect.center().x() - content / 2 + beside, HEADER + (room - height) / 2
+    first = QRectF(round(left), round(top), stack.width, stack.height)
+    return Column(
+        name,
+        shape,
+        rect,
+        first,
+        pitch,
+        stack.across,
+        stack.count,
+        filter_side,
+        stack.cells,
+        starts_block,
+        folded,
+    )

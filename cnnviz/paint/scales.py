@@ -48,7 +48,7 @@ def colour_table(ramp: str, theme: Theme) -> Array:
         stops, places = ["#000000", LIGHTS[ramp]], [0.0, 1.0]
     else:
         ends = getattr(theme, f"{ramp}_ends")
-        stops, places = [*ends[:2], theme.neutral, *ends[2:]], [0, 0.3, 0.5, 0.7, 1]
+        stops, places = [*ends[:2], theme.neutral, *ends[2:]], [0, 0.36, 0.5, 0.64, 1]
     table = np.full(LEVELS, 0xFF000000, np.uint32)
     for shift in (16, 8, 0):
         channel = [QColor(stop).rgb() >> shift & 255 for stop in stops]

@@ -8,10 +8,11 @@ from PySide6.QtWidgets import QFrame, QWidget
 from cnnviz.core.losses import LOSSES
 from cnnviz.core.optimizers import TITLES, Optimizer
 from cnnviz.core.update import RATES
+from cnnviz.files.datasets.bundled import DIGITS
 from cnnviz.files.samples import Sample, misread_samples
 from cnnviz.gui.explore.asker import Asker
 from cnnviz.gui.session import Session
-from cnnviz.gui.widgets import Choice, ShortLabel, button, check_box, holder, label, row
+from cnnviz.gui.widgets import Choice, button, check_box, holder, label, row
 from cnnviz.story.numbers import full
 from cnnviz.workbench import pokes
 
@@ -134,13 +135,14 @@ class Controls(QWidget):
 class SureNotice(QFrame):
     """Offers, in one click, what makes the backward pass worth watching."""
 
-    def __init__(self, session: Session, parent: QWidget) -> None:
-        super().__init__(parent)
+    def __init__(self, session: Session) -> None:
+        super().__init__()
         self.session, self.bench = session, session.bench
         self.setProperty("kind", "notice")
         self.wanted = True
-        text = ShortLabel()
-        text.setText("The network is already sure, so its gradients are nearly zero. Try:")
+        text = label(
+            "The network is already sure, so its gradients are nearly zero. Try:", wrap=True
+        )
         self.misread = button(
             "A misread sample", "A digit that this network gets wrong", self._misread
         )
@@ -150,7 +152,7 @@ class SureNotice(QFrame):
         )
         close = button("×", "Hide this hint", self._dismiss, "flat")
         layout = row(
-            text, self.misread, self.other, self.untrained, close, margins=(10, 2, 4, 2), spacing=4
+            text, self.misread, self.other, self.untrained, close, margins=(10, 1, 4, 1), spacing=4
         )
         layout.setStretch(0, 1)
         self.setLayout(layout)
@@ -158,18 +160,12 @@ class SureNotice(QFrame):
         session.place_changed.connect(self.refresh)
 
     def refresh(self) -> None:
-        frame, parent = self.bench.frame, self.parentWidget()
+        frame = self.bench.frame
         due = bool(
             self.wanted and frame and frame.segment.phase != "forward" and frame.story.is_sure
         )
-        if due and parent:
-            width = min(parent.width() - 8, 880)
-            self.setGeometry((parent.width() - width) // 2, parent.height() - 38, width, 35)
-            self.misread.setVisible(
-                len(self.bench.setup.network.class_names) == 10
-                and self.bench.setup.network.class_names[9] == "9"
-            )
-            self.raise_()
+        if due:
+            self.misread.setVisible(self.bench.setup.network.class_names == DIGITS)
         self.setVisible(due)
 
     def _dismiss(self) -> None:

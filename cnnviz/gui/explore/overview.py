@@ -1,6 +1,6 @@
 """The overview as a widget: it scrolls, zooms, folds, and keeps its maps as a still layer."""
 
-from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import QScrollBar, QSizePolicy
 
@@ -17,8 +17,6 @@ SCROLL_BAR = 10
 
 
 class OverviewWidget(Painted):
-    resized = Signal()
-
     def __init__(
         self, session: Session, player: Player, roomy: tuple[int, int] = (1130, 300)
     ) -> None:
@@ -81,7 +79,7 @@ class OverviewWidget(Painted):
         canvas.painter.translate(-offset, 0)
         if frame:
             overlay.draw_backdrop(canvas, overview, frame)
-        key = (overview.scales, id(overview.columns), overview.architecture, still, offset)
+        key = (overview.scales, overview.columns, still, offset)
         canvas.painter.drawPixmap(offset, 0, self.still("maps", key, draw_still))
         self.lit = []
         if frame is None:
@@ -101,7 +99,6 @@ class OverviewWidget(Painted):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.scroll_bar.setGeometry(0, self.height() - SCROLL_BAR, self.width(), SCROLL_BAR)
         self._fit()
-        self.resized.emit()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         turned = event.angleDelta().y() or event.angleDelta().x()

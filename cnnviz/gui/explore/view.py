@@ -38,9 +38,8 @@ class ExploreView(QWidget):
         self.overview = OverviewWidget(session, self.player)
         self.closeup = Closeup(session, self.player, self.asker)
         self.timeline = Transport(session, self.player)
-        frame = card(column(self.overview, margins=(8, 5, 8, 3)))
-        self.sure = SureNotice(session, frame)
-        self.overview.resized.connect(self.sure.refresh)
+        self.sure = SureNotice(session)
+        frame = card(column(self.overview, self.sure, margins=(8, 5, 8, 4), spacing=0))
         self.panels: dict[str, QWidget] = dict(
             zip(PANELS, (self.sidebar, frame, self.closeup, self.timeline), strict=True)
         )
