@@ -9,6 +9,7 @@ from typing import Any
 from cnnviz.errors import UserError
 from cnnviz.files.reading import read_text, reading
 
+NUMBER = re.compile(r"[0-9]{1,9}(\.0)?")
 # "3 cat" from Teachable Machine, "3: cat", "3,cat", or a line of a Python dictionary.
 NUMBERED = re.compile(r"([0-9]{1,9})(?:\s*[:,;.)=\t]\s*|\s+)(\S.*)")
 # "'cat': 3", from a printed class_indices.
@@ -25,6 +26,8 @@ def read_class_names(path: Path) -> tuple[str, ...]:
 def parse_class_names(text: str) -> tuple[str, ...]:
     """A name a line, perhaps numbered; names with commas between; or JSON."""
     text = text.strip()
+    if not text:
+        raise UserError("the list of class names is empty.")
     if "\0" in text:
         raise UserError("the class names are not plain UTF-8 text.")
     try:
@@ -40,18 +43,52 @@ def parse_class_names(text: str) -> tuple[str, ...]:
 def _from_lines(text: str) -> list[str]:
     lines = [line for line in (line.strip().rstrip(",;") for line in text.splitlines()) if line]
     if len(lines) == 1:
-        try:
-            lines = next(csv.reader(lines, skipinitialspace=True))
-        except csv.Error as error:
-            raise UserError("the line of class names is too long.") from error
+        lines = _cells(lines, ",")[0]
+    elif lines and (names := _from_table(lines)):
+        return names
     numbered = [NUMBERED.fullmatch(NAME_FIRST.sub(r"\2: \1", line.strip())) for line in lines]
-    # A spreadsheet has a row of headings above the numbered ones.
-    rows = [row for row in numbered if row]
-    if len(rows) > 1 and all(numbered[1:]):
-        by_number = {int(row[1]): _unquoted(row[2]) for row in rows}
-        if len(by_number) == len(rows) and _counts_up(by_number):
-            return [by_number[number] for number in sorted(by_number)]
+    rows = [(row[1], _unquoted(row[2])) for row in numbered if row]
+    # The first line may be headings.
+    if len(rows) > 1 and all(numbered[1:]) and (names := _in_order(rows)):
+        return names
     return [SYNSET.sub("", _unquoted(line)) for line in lines]
+
+
+def _from_table(lines: list[str]) -> list[str] | None:
+    """A spreadsheet with a column of numbers and one of names, below any titles and headings."""
+    for delimiter in ",;\t":
+        rows = _cells(lines, delimiter)
+        width = len(rows[-1])
+        for column in range(width if width > 1 else 0):
+            numbered = [len(row) == width and NUMBER.fullmatch(row[column]) for row in rows]
+            start = max((n + 1 for n, fits in enumerate(numbered) if not fits), default=0)
+            headings = rows[start - 1] if start else [""] * width
+            # A number above the table means that it is a list whose names have commas in them.
+            if len(headings) != width or any(NUMBERED.match(line) for line in lines[:start]):
+                continue
+            others = [other for other in range(width) if other != column]
+            chosen = max(others, key=lambda other: "name" in headings[other].casefold())
+            names = _in_order([(row[column], row[chosen]) for row in rows[start:]])
+            if names and len(names) > 1:
+                return names
+    return None
+
+
+def _cells(lines: list[str], delimiter: str) -> list[list[str]]:
+    try:
+        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        return [[cell.strip() for cell in row] for row in rows]
+    except csv.Error as error:
+        raise UserError("a line of the class names is too long.") from error
+
+
+def _in_order(pairs: list[tuple[str, Any]]) -> list[Any] | None:
+    """The names, if their numbers count up from 0 or 1 with none left out."""
+    by_number = {int(float(number)): name for number, name in pairs if NUMBER.fullmatch(number)}
+    first = min(1, min(by_number, default=0))
+    if sorted(by_number) != list(range(first, first + len(pairs))):
+        return None
+    return [by_number[number] for number in sorted(by_number)]
 
 
 def _from_json(value: Any) -> list[str]:
@@ -62,21 +99,15 @@ def _from_json(value: Any) -> list[str]:
         # Keras's class_indices and torchvision's class_to_idx go from name to number.
         reversed_ = all(isinstance(number, int) for number in value.values())
         pairs = [(str(b), a) if reversed_ else (a, b) for a, b in value.items()]
-        by_number = {int(key): name for key, name in pairs if re.fullmatch("[0-9]{1,9}", key)}
-        if len(by_number) != len(value) or not _counts_up(by_number):
+        value = _in_order(pairs)
+        if value is None:
             raise UserError("the classes should be numbered 0, 1, 2, … with none left out.")
-        value = [by_number[number] for number in sorted(by_number)]
     if isinstance(value, list):
         # Keras's ImageNet index gives an id and a name.
         names = [name[-1] if isinstance(name, list) and name else name for name in value]
         if all(isinstance(name, str | int) for name in names):
             return [str(name).strip() for name in names]
     raise UserError("the JSON should be a list of names, or give a name for each number.")
-
-
-def _counts_up(by_number: dict[int, Any]) -> bool:
-    first = min(by_number, default=0)
-    return first <= 1 and max(by_number, default=0) == first + len(by_number) - 1
 
 
 def _unquoted(name: str) -> str:

@@ -115,8 +115,18 @@ def _tidied(image: Image.Image, size: Pair, invert: bool) -> Fitted:
     # A dot in a file of just the right size is a test pattern, not a speck.
     if as_it_is is not None and np.ptp(as_it_is) > 0.9:
         return unchanged
+    if _is_busy(image):
+        shrunk = np.asarray(_resized(image.convert("L"), size, Preparation(resize="pad")))
+        levels = (~shrunk if invert else shrunk) / np.float32(255)
+        return Fitted(levels[None], False, ("no handwriting found", "only shrunk"))
     nothing = np.zeros((1, *size), np.float32)
     return Fitted(nothing, True, ("no ink found",), (("Ground removed", writing.marks),))
+
+
+def _is_busy(image: Image.Image) -> bool:
+    """A photo of a cat has no ink either, but it is not an empty page."""
+    glance = np.asarray(image.resize((16, 16), Image.Resampling.BOX).convert("L"), np.float32)
+    return bool((np.hypot(*np.gradient(glance)) > 9).mean() > 0.6)
 
 
 def _resized(image: Image.Image, size: Pair, preparation: Preparation) -> Image.Image:

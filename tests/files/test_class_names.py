@@ -15,6 +15,7 @@ from cnnviz.files.class_names import parse_class_names, read_class_names
         "0 cat\n1 guinea pig\n2 élan\n",
         "2. guinea pig\n1. cat\n3. élan\n",
         'id;name\n0;cat\n1;"guinea pig"\n2;élan\n',
+        'Pets\n"note","Name","id"\n"x","cat","0"\n"x","guinea pig","1.0"\n"x","élan","2"',
         "n01440764 cat\nn01443537 guinea pig\nn01484850 élan",
         '["cat", "guinea pig", "\\u00e9lan"]',
         "['cat', 'guinea pig', 'élan']",
@@ -35,6 +36,10 @@ def test_lists_as_people_save_them(tmp_path, text):
 )
 def test_names_that_look_like_something_else(names):
     assert parse_class_names("\n".join(names)) == names
+
+
+def test_numbered_names_keep_their_commas():
+    assert parse_class_names("0,tabby, cat\n1,dog\n2,eel") == ("tabby, cat", "dog", "eel")
 
 
 @pytest.mark.parametrize("text", ["", "a,,b", '{"0": "a", "2": "b"}', "[[1.5]]", "c\0a\0t\0"])

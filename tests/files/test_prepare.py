@@ -62,6 +62,15 @@ def test_an_even_picture_is_blank(preparation, colour, size):
     assert prepare_picture(Image.new("RGBA", size, colour), reader((1, 28, 28), preparation)).blank
 
 
+def test_a_photo_with_no_handwriting_is_shrunk_and_says_so():
+    cat = sample("cat").image
+    prepared = prepare_picture(cat, DIGITS)
+    assert not prepared.blank
+    assert "no handwriting found" in prepared.summary
+    shrunk = cat.convert("L").resize((28, 19), Image.Resampling.BILINEAR)
+    np.testing.assert_allclose(prepared.x[0, 4:23] * 255, shrunk, atol=0.01)
+
+
 def test_a_small_digit_in_twelve_megapixels():
     image = Image.new("L", (4000, 3000), 210)
     ink = scenes.cover(FOUR, (200, 200), 110, 4)
