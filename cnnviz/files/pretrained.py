@@ -108,8 +108,6 @@ def _timm_name(name: str) -> str:
 
 def _download(repository: str, name: str, progress: Progress) -> Path:
     """On a thread of its own, so that Cancel works even while the connection hangs."""
-    import huggingface_hub
-
     result: Future[Any] = Future()
     stopped = threading.Event()
     done = 0.0
@@ -128,10 +126,11 @@ def _download(repository: str, name: str, progress: Progress) -> Path:
             done = min(1.0, self.n / self.total) if self.total else 0.0
 
     def fetch() -> None:
-        # With nobody watching, as in a terminal, the library shows its own bar.
-        watcher: Any = None if progress is no_progress else Watcher
         try:
-            result.set_result(huggingface_hub.hf_hub_download(repository, name, tqdm_class=watcher))
+            # With nobody watching, as in a terminal, the library shows its own bar.
+            result.set_result(
+                _fetch(repository, name, None if progress is no_progress else Watcher)
+            )
         except Exception as error:
             result.set_exception(error)
 
@@ -145,6 +144,16 @@ def _download(repository: str, name: str, progress: Progress) -> Path:
         raise UserError(_why(error, repository)) from error
     progress(1.0)
     return Path(result.result())
+
+
+def _fetch(repository: str, name: str, watcher: Any) -> Any:
+    import huggingface_hub as hub
+
+    if isinstance(cached := hub.try_to_load_from_cache(repository, name), str):
+        return cached
+    # This fails at once when offline; the download would first retry for half a minute.
+    hub.get_hf_file_metadata(hub.hf_hub_url(repository, name))
+    return hub.hf_hub_download(repository, name, tqdm_class=watcher)
 
 
 def _why(error: BaseException, repository: str) -> str:

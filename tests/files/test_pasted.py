@@ -63,6 +63,19 @@ def build(classes=10):
     model.add(layers.Dense(classes, "softmax"))
     return model
 ```"""
+KERAS_STATIC = """
+class LeNet:
+    @staticmethod
+    def build(height=28, width=28):
+        if K.image_data_format() == "channels_first":
+            shape = (1, height, width)
+        else:
+            shape = (height, width, 1)
+        options = dict(activation="relu", padding="Valid")
+        body = [Conv2D(32, 3, input_shape=shape, **options), MaxPool2D()]
+        body += [Conv2D(64, 3, **options), MaxPool2D(), Flatten(), Dropout(0.5)]
+        return Sequential(body + [Dense(10, activation=keras.activations.softmax)])
+"""
 KERAS_FUNCTIONAL = """
 >>> inputs = keras.Input((28, 28, 1))
 >>> x = layers.Conv2D(32, 3, activation="relu")(inputs)
@@ -124,10 +137,14 @@ SAME_NETWORK = [
     KERAS_ADD.partition("\n")[2].replace("\n", "\r\n"),
     KERAS_BARE,
     KERAS_FUNCTION,
+    KERAS_STATIC,
+    KERAS_STATIC + "model = LeNet.build(28, 28)",
     KERAS_FUNCTIONAL,
     TORCH_LIST,
     TORCH_NAMED,
     TORCH_CLASS,
+    TORCH_CLASS.replace("class Net(nn.Module):", ""),
+    KERAS_LIST.partition("    ]")[0],
     TORCH_CLASS + "net = Net().to(device)\nprint(net)",
 ]
 
@@ -195,6 +212,8 @@ def test_padding_layers_join_the_next_convolution():
         ("model.add(ZeroPadding2D())", "ZeroPadding2D"),
         ("model.add(Reshape((2, 2, 2)))", "Reshape"),
         ("model.pop()", "pop"),
+        ("Dense(3)", "in no model"),
+        ("model.add(Convolution2D(4, 3, 3))", "Keras 1"),
         ("if deep: model.add(Dense(3))", "if deep"),
         ("for n in sizes: model.add(Dense(n))", "for n in sizes"),
     ],
@@ -217,6 +236,14 @@ def test_a_width_on_which_pytorch_would_stop_is_named():
 
 def test_layers_come_back_even_if_their_shapes_do_not_work():
     assert kinds(read_code("Flatten(input_shape=(4, 4)), Conv2D(1, 9)")) == "flatten conv"
+
+
+@pytest.mark.parametrize(
+    "code", ["Dense(9, input_shape=(784,))", "nn.Sequential(nn.Linear(784, 9))"]
+)
+def test_a_row_of_pixels_is_a_square_picture(code):
+    pasted = read_code(code)
+    assert Architecture(pasted.likely_input, pasted.layers).parameters == 785 * 9
 
 
 def test_a_syntax_error_has_its_line():

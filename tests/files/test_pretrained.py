@@ -16,6 +16,12 @@ from cnnviz.files.architectures import Design
 from cnnviz.files.networks import load_design, load_network
 
 
+@pytest.fixture(autouse=True)
+def no_real_hub(monkeypatch):
+    for name in ("try_to_load_from_cache", "get_hf_file_metadata"):
+        monkeypatch.setattr(huggingface_hub, name, lambda *args: None)
+
+
 def offline(*args, **keywords):
     raise LocalEntryNotFoundError("no connection")
 

@@ -38,6 +38,10 @@ class Value:
     def shape(self) -> Shape:
         return self.cells.shape
 
+    @property
+    def is_padded(self) -> bool:
+        return not _is_counting(self.cells) and bool(self.cells.min() == PADDING)
+
 
 @dataclass(frozen=True, eq=False)
 class Step:
@@ -56,6 +60,7 @@ class Builder:
         # The name for the next layer.
         self.label = ""
         self._cells = 0
+        self._counting = frozen(np.arange(1, dtype=np.int32))
 
     def shape_of(self, source: str) -> Shape:
         return self.input_shape if source == INPUT else self.steps[source].shape
@@ -75,7 +80,9 @@ class Builder:
         """A layer's output in its own order: (1, C, H, W) or (1, N)."""
         shape = self.shape_of(source)
         self.spend(math.prod(shape))
-        return Value(source, np.arange(math.prod(shape), dtype=np.int32).reshape(1, *shape))
+        if math.prod(shape) > self._counting.size:
+            self._counting = frozen(np.arange(math.prod(shape), dtype=np.int32))
+        return Value(source, self._counting[: math.prod(shape)].reshape(1, *shape))
 
     def add(self, layer: Layer, sources: Sequence[str], **params: Array) -> str:
         """Steps that the output turns out not to need are dropped at the end."""
@@ -128,7 +135,8 @@ class Builder:
             source = layer.inputs[0]
         shape = self.shape_of(source)
         if value.cells.ndim == 4 and len(shape) == 3 and value.shape[:2] == (1, shape[0]):
-            top, left = map(int, np.argwhere(value.cells[0, 0] == 0).reshape(-1, 2).sum(axis=0))
+            corner = int((value.cells[0, 0] == 0).argmax()) if value.is_padded else 0
+            top, left = divmod(corner, value.shape[3])
             inner = value.cells[0, :, top : top + shape[1], left : left + shape[2]]
             if inner.shape == shape and in_order(inner):
                 bottom, right = value.shape[2] - top - shape[1], value.shape[3] - left - shape[2]
@@ -173,7 +181,14 @@ def blaming(kind: str, name: str) -> Iterator[None]:
         raise UserError(f"{where}: its settings or weights do not fit what it gets.") from error
 
 
+def _is_counting(cells: Array) -> bool:
+    """Most are views of one read-only 0, 1, 2, …, so that a huge network is refused quickly."""
+    return not cells.flags.writeable
+
+
 def in_order(cells: Array) -> bool:
+    if _is_counting(cells):
+        return bool(cells.flags.c_contiguous)
     flat = cells.ravel()
     return bool(flat[0] == 0 and (flat[1:] > flat[:-1]).all())
 

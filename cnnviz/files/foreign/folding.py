@@ -189,5 +189,5 @@ def _by_channel(builder: Builder, value: Value, constant: Array) -> Array:
 
 
 def _refuse_padding(value: Value) -> None:
-    if value.cells.min() < 0:
+    if value.is_padded:
         raise UserError("cnnviz pads only just before a convolution or a pooling.")

@@ -119,6 +119,8 @@ class Graph:
             raise UserError(f"it reads {missing[0]!r}, which cnnviz does not compute.")
         inputs: list[Any] = [known[name] if name else None for name in node.input]
         attributes = onnx_file.attributes_of(node, self.folder)
+        if node.op_type == "BatchNormalization" and any(node.output[1:]):
+            attributes["training_mode"] = 1  # Before opset 14, only its outputs say so.
         operator = Operator(node.op_type, inputs, attributes, self.opset)
         if not any(isinstance(given, Value) for given in inputs):
             return onnx_constants.evaluate(operator)

@@ -144,7 +144,7 @@ def _join(builder: Builder, operator: Operator) -> Value:
 
 def _batch_norm(builder: Builder, operator: Operator) -> Value:
     value, get = _data(operator), operator.attributes.get
-    if get("training_mode") or not get("spatial", 1):
+    if get("training_mode"):
         raise UserError("it was exported in training mode. Call model.eval() before exporting.")
     # ONNX's momentum is the share that is kept; cnnviz's the share that moves.
     layer = layers.BatchNorm(

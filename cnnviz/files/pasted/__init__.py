@@ -30,6 +30,7 @@ __all__ = ["Pasted", "Problem", "read_code"]
 # What web pages and word processors make of code.
 TYPOGRAPHY = str.maketrans("‘’“”−–\u00a0", "''\"\"-- ", "\u200b\ufeff")
 PROMPT = re.compile(r"^[ \t]*(>>>|\.\.\.|In \[\d*\]:)( |$)", re.MULTILINE)
+METHODS = ("__init__", "forward", "call")
 NOT_PYTHON = re.compile(r"^[ \t]*(```|[!%]+[a-z]).*", re.MULTILINE)
 
 
@@ -63,19 +64,21 @@ def read_code(text: str) -> Pasted:
 
 
 def _parse(text: str) -> ast.Module:
-    """A selection often misses its first line's indent, or closes a bracket that it left out."""
+    """A selection often misses its first line's indent, or one of a pair of brackets."""
     text = re.sub(r"\r\n?", "\n", text.translate(TYPOGRAPHY))
-    text = textwrap.dedent(NOT_PYTHON.sub("", PROMPT.sub("", text)).expandtabs(4))
+    text = PROMPT.sub("", text) if ">>>" in text or "In [" in text else text
+    text = textwrap.dedent(NOT_PYTHON.sub("", text).expandtabs(4))
     first, _, rest = text.partition("\n")
     flush = "\n".join(line.strip() for line in text.split("\n"))
     faults = []
     for attempt in (text, f"{first.strip()}\n{textwrap.dedent(rest)}", flush):
-        for ending in (attempt, attempt.rstrip().removesuffix(")").rstrip().removesuffix("]")):
+        opened = attempt.rstrip().removesuffix(")").rstrip().removesuffix("]")
+        for ending in (attempt, opened, f"{attempt}\n)", f"{attempt}\n])"):
             try:
                 with warnings.catch_warnings(action="ignore"):
                     return ast.parse(ending)
             except SyntaxError as error:
-                faults.append(error)
+                faults += [error] if ending is attempt else []
     raise max(
         faults, key=lambda fault: (not isinstance(fault, IndentationError), fault.lineno or 0)
     )
@@ -84,14 +87,27 @@ def _parse(text: str) -> ast.Module:
 def _read(tree: ast.Module) -> Pasted:
     follower = Follower()
     scope: Scope = {}
+    methods_alone = [node for node in tree.body if getattr(node, "name", "") in METHODS]
+    if methods_alone:  # The selection began below the line with `class`.
+        whole = ast.parse("class Pasted(nn.Module): pass").body[0]
+        assert isinstance(whole, ast.ClassDef)
+        whole.body = methods_alone
+        tree.body = [*(node for node in tree.body if node not in methods_alone), whole]
     follower.follow(tree.body, scope)
     output = _output(follower, scope)
     # A class or function that is defined but never used; the main one is usually the last.
     unused = [value for value in reversed(scope.values()) if isinstance(value, Class | Function)]
-    for made in sorted(unused, key=lambda value: isinstance(value, Function)):
+    unused.sort(key=lambda value: isinstance(value, Function))
+    methods = [m for made in unused if isinstance(made, Class) for m in made.methods().values()]
+    for made in (*unused, *methods):
         if output is None:
             follower.apply(made, [], {}, made.definition.lineno)
             output = _output(follower, scope)
+    for call in follower.loose:
+        if isinstance(call, Call):
+            follower.problems.append(
+                Problem(call.line, f"{call.kind}: it is in no model, so it is left out.")
+            )
     is_torch = _is_torch(follower.calls)
     assembly = Assembly(output or _start(), is_torch)
     given = assembly.input_shape or _example_shape(follower.calls)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from cnnviz import limits
 from cnnviz.core.architecture import connect, with_names
 from cnnviz.core.arrays import Shape
-from cnnviz.core.layers import Conv, Flatten, Layer
+from cnnviz.core.layers import Conv, Dense, Flatten, Layer
 from cnnviz.core.terms import INPUT
 from cnnviz.errors import UserError
 from cnnviz.files.foreign.keras_layers import short
@@ -32,6 +32,8 @@ class Assembly:
         self._widths: dict[int, tuple[Call, int]] = {}
         self._places: dict[Flow, int] = {}
         self._margins: dict[Flow, tuple[int, ...]] = {}
+        self._channels: tuple[int, ...] = (1, 3)
+        self._is_row = False
         self._used: set[Call] = set()
         for flow in _in_order(output):
             self._add(flow)
@@ -45,14 +47,16 @@ class Assembly:
 
     def likely_input(self) -> Shape | None:
         """The first usual size of picture on which the layers work, and get what they expect."""
-        shapes = ((channels, side, side) for side in USUAL_SIDES for channels in (1, 3))
-        return next((shape for shape in shapes if self._widths_on(shape) == []), None)
+        return next((shape for shape in self._usual() if self._widths_on(shape) == []), None)
+
+    def _usual(self) -> list[Shape]:
+        return [(channels, side, side) for side in USUAL_SIDES for channels in self._channels]
 
     def check_widths(self, shape: Shape | None) -> None:
         """cnnviz works these out, so it would hide a mistake on which PyTorch stops."""
         if shape is None:
             # Blame the fewest lines: those that are wrong on the size that suits best.
-            tried = (self._widths_on((c, side, side)) for side in USUAL_SIDES for c in (1, 3))
+            tried = map(self._widths_on, self._usual())
             working = [faults for faults in tried if faults is not None]
             fewest = min(working or [[]], key=len)
             self.problems += fewest
@@ -97,6 +101,8 @@ class Assembly:
         self._used.add(call)
         self.problems += [Problem(call.line, f"{call.kind}: {note}") for note in found.notes]
         self._pad(flow, found)
+        if sources == [-1] and found.layers and isinstance(found.layers[0], Dense):
+            sources = self._flatten_input(found)
         if type(found.width) is int and found.layers:
             self._widths[len(self._layers)] = call, found.width
         for number, layer in enumerate(found.layers):
@@ -112,7 +118,10 @@ class Assembly:
     def _shape(self, flow: Flow, found: Translated, at_start: bool) -> None:
         if found.shape is not None and at_start:
             self.input_shape = picture_shape(found.shape, found.channels_first)
+            self._is_row = not isinstance(found.shape, list | tuple) or len(found.shape) == 1
             if self.input_shape is None:
+                last = found.shape[-1:] if isinstance(found.shape, list | tuple) else ()
+                self._channels = (3,) if 3 in last else self._channels
                 found.notes.append("its input shape is not that of a picture, or not set here.")
         elif found.channels_first and at_start and self.input_shape and not found.reshape:
             channels, height, width = self.input_shape  # The Input was read as channels last.
@@ -122,9 +131,17 @@ class Assembly:
         if len(found.reshape) == 1:
             found.layers = [Flatten()]
         elif at_start and (shape := picture_shape(found.reshape, found.channels_first)):
-            self.input_shape = shape
+            self.input_shape, self._is_row = shape, False
         else:
             raise UserError("cnnviz reshapes only the input, or maps into one row.")
+
+    def _flatten_input(self, found: Translated) -> list[int]:
+        """Code that starts from a row of 784 pixels needs a flatten layer to start from 28 × 28."""
+        if not (self._is_row or (self.is_torch and picture_shape(found.width, True))):
+            return [-1]
+        self._layers.append(Flatten())
+        self._sources.append([-1])
+        return [len(self._layers) - 1]
 
     def _pad(self, flow: Flow, found: Translated) -> None:
         """A padding layer becomes the padding of the convolution after it."""

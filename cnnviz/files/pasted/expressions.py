@@ -10,6 +10,7 @@ from cnnviz.errors import UserError
 from cnnviz.files.pasted.values import (
     Call,
     Chain,
+    Class,
     Flow,
     Function,
     Module,
@@ -111,6 +112,8 @@ class Expressions:
             found = owner.attributes[name]
             method = isinstance(found, Function)
             return Function(found.definition, found.scope, [owner]) if method else found
+        if isinstance(owner, Class) and name in (methods := owner.methods()):
+            return methods[name]
         text = f"{owner!r}.{name}" if isinstance(owner, Unknown | Call) else f"….{name}"
         return scope.get(text, Unknown(text[-80:]))
 

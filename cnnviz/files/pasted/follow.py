@@ -188,6 +188,8 @@ class Follower(Expressions):
                 if len(given) <= 3 and 0 not in given[2:] and len(range(*given)) <= limits.LAYERS:
                     self.step(len(range(*given)) // 10)
                     return list(range(*given))
+            case "image_data_format":
+                return "channels_last"
             case "len" if isinstance(first, list | tuple):
                 return len(first)
             case "int" if isinstance(first, int | float) and abs(first) < 2**63:

@@ -92,6 +92,8 @@ def _keras(kind: str, call: Call, result: Translated) -> list[Layer]:
     if kind not in KERAS_KINDS:
         raise UserError("cnnviz has no such layer.")
     settings = _settings(call, KERAS[kind], result)
+    if call.kind == "Convolution2D" and [type(arg) for arg in call.args] == [int] * 3:
+        result.notes.append("its third number is read as the stride. In Keras 1 it was the width.")
     result.channels_first = settings.get("data_format") == "channels_first"
     if settings.get("axis", -1) not in (-1, 3) and (kind, settings["axis"]) != ("Softmax", 1):
         result.notes.append(f"axis={_text(settings['axis'])} is taken to mean the channels.")
@@ -139,7 +141,9 @@ def _torch(kind: str, settings: dict[str, Any], result: Translated) -> list[Laye
             made = {"kind": "average_pool", **pool, "count_padding": counts}
         case "AdaptiveAvgPool2d" | "AdaptiveMaxPool2d":
             if (size := short(get("output_size"))) != 1:
-                raise UserError(f"cnnviz cannot pool to a size of {_text(size)}, only to 1 × 1.")
+                raise UserError(
+                    f"cnnviz pools only to 1 × 1. Maps of size {_text(size)} need no pooling."
+                )
             made = {"kind": "global_average_pool" if "Avg" in kind else "global_max_pool"}
         case "BatchNorm1d" | "BatchNorm2d":
             made = {"kind": "batch_norm", "epsilon": get("eps", 1e-5)}

@@ -81,6 +81,10 @@ class Class:
     definition: ast.ClassDef
     scope: Scope
 
+    def methods(self) -> dict[str, Function]:
+        written = [node for node in self.definition.body if isinstance(node, ast.FunctionDef)]
+        return {node.name: Function(node, self.scope) for node in written}
+
 
 def flows_in(values: Any) -> list[Flow]:
     """Those among some arguments, or in a list that is one of them."""

@@ -146,6 +146,7 @@ def test_the_standards_own_cases(tmp_path):
             model_of("a = Pad(x, p) y = MaxPool<kernel_shape=[2,2]>(a)", p=[0, 0, 1, 1] * 2),
         ),
         ("one whole row", model_of("y = Softmax<axis=1>(x)")),
+        ("training mode", model_of("y, m, v = BatchNormalization(x, p, p, p, p)", opset=9, p=(3,))),
         ("only the sum", model_of("y = Mul(x, x)")),
         ("place to place", model_of("y = Add(x, k)", k=(3, 6, 6))),
         ("along their channels", model_of("y = Concat<axis=2>(x, x)", "N,3,6,5")),
