@@ -38,6 +38,9 @@ def application() -> "QApplication":
         raise UserError(f"Qt lacks a system library ({error}). {INSTALL}") from error
     running = QApplication.instance()
     if isinstance(running, QApplication):
+        if running.property("unseen"):  # Started for an export, as no display answered.
+            _check_display()
+            raise UserError(f"Qt cannot open the display. {NO_DISPLAY}")
         return running
     if running is not None:
         raise UserError("Qt was started without widgets. Create a QApplication before exporting.")
