@@ -1,0 +1,167 @@
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+
+from cnnviz.core.network import Network
+from cnnviz.errors import UserError
+from cnnviz.files.datasets import load_data
+from cnnviz.files.runs import unfinished_runs
+from cnnviz.workbench import Setup, Workbench, earlier_runs, pokes
+from cnnviz.workbench.symbols import Symbols, symbols_path
+from cnnviz.workbench.training import SYMBOLS, Trainer
+from tests.training import SMALL, finish, start, weights_of
+from tests.workbench.material import save_bars, sketch
+
+
+@pytest.fixture
+def trainer(tmp_path):
+    trainer = Trainer(Workbench(Setup(Network.untrained(SMALL, 9, name="small"))), True, 1)
+    trainer.choose_data(save_bars(tmp_path))
+    yield trainer
+    trainer.close()
+
+
+def test_steps_pauses_and_slow_motion_reach_the_weights_of_a_plain_run(trainer):
+    trainer.set(epochs=3, seed=4)
+    assert trainer.train(batches=1).run.step == 1
+    assert trainer.train(batches=3).run.step == 4
+    assert trainer.train(epochs=1).run.epoch == 1
+    trainer.choose(pace=500)
+    experiment = trainer.train()
+    plain = finish(start(load_data(trainer.source), epochs=3, seed=4))
+    assert weights_of(experiment.standing.network) == weights_of(plain.network)
+    assert trainer.summary.test_accuracy == plain.test().accuracy
+
+
+def test_a_finished_run_goes_on_and_loses_its_test_figure(trainer):
+    trainer.set(epochs=2)
+    trainer.train()
+    assert trainer.train().run.epoch == 4
+    trainer.train(batches=1)
+    assert trainer.summary.test_accuracy is None and not trainer.earlier.runs
+
+
+def test_the_rate_reaches_the_run_and_other_settings_start_a_new_one(trainer):
+    first = trainer.train(batches=2)
+    trainer.set(rate=0.01)
+    assert first.run.rate == 0.01 and not trainer.changes
+    trainer.set(batch_size=8, amount=40)
+    assert trainer.changes == ["batch size", "amount"]
+    trainer.restore_choices()
+    assert trainer.train(batches=1) is first
+    trainer.set(amount=40)
+    assert len(trainer.train(batches=1).run.training_numbers) == 40
+    assert [run.checks[-1].step for run in trainer.summaries] == [3, 1]
+
+
+def test_training_leaves_the_bench_alone_and_opening_a_snapshot_is_one_undo(trainer):
+    before = trainer.bench.setup
+    experiment = trainer.train()
+    assert trainer.bench.setup is before
+    snapshot = experiment.standing.snapshots[1]
+    results = experiment.validation_of(snapshot)
+    assert results.accuracy == snapshot.check.accuracy
+    entry = results.mistakes()[0]
+    trainer.open_picture(int(results.numbers[entry]), snapshot)
+    trace = trainer.bench.story.trace
+    assert trace.prediction == results.guesses[entry] != trace.label
+    assert trace.loss == pytest.approx(results.losses[entry], rel=1e-4)
+    assert not trainer.changes
+    trainer.bench.undo()
+    assert trainer.bench.setup is before
+
+
+def test_present_weights_are_kept_but_for_a_last_layer_that_does_not_fit(trainer):
+    own = trainer.bench.setup.network
+    trainer.choose(fresh=False)
+    network = trainer.prepare().standing.network
+    assert network.input_shape == own.input_shape and len(network.classes) == 3
+    assert np.array_equal(network.params["conv1"]["weight"], own.params["conv1"]["weight"])
+    pokes.randomise(trainer.bench)
+    assert trainer.changes == ["network"]
+
+
+def test_divergence_keeps_good_weights_and_a_lower_rate_goes_on(trainer):
+    trainer.train(epochs=1)
+    trainer.set(rate=1e6)
+    experiment = trainer.train()
+    assert "lower rate" in experiment.run.divergence
+    assert trainer.shown[1] < experiment.run.step
+    trainer.set(rate=None)
+    assert trainer.train() is experiment and experiment.run.finished
+
+
+def test_pause_ends_an_endless_run(trainer):
+    trainer.set(epochs=None)
+    thread = threading.Thread(target=trainer.train)
+    thread.start()
+    while not (trainer.experiment and trainer.experiment.standing.step):
+        time.sleep(0.005)
+    trainer.pause()
+    thread.join()
+    assert trainer.summary.checks[-1].step == trainer.experiment.run.step
+
+
+def test_runs_outlive_the_trainer_and_go_on_where_they_stopped(trainer):
+    trainer.train(batches=5)
+    trainer.reset()
+    stopped = trainer.train(batches=2).standing.network
+    trainer.close()
+    later = Trainer(trainer.bench, keep=True)
+    later.earlier.find_saved()
+    assert [run.checks[-1].step for run in later.earlier.runs] == [5, 2]
+    later.reopen(later.earlier.runs[1].folder)
+    assert weights_of(later.shown[0]) == weights_of(stopped)
+    assert later.train(batches=1).run.step == 3
+    later.earlier.delete(later.earlier.runs[0].number)
+    later.close()
+    assert [saved.header.step for saved in unfinished_runs()] == [3]
+
+
+def test_the_number_of_kept_runs_is_bounded(trainer):
+    for _ in range(earlier_runs.MOST_RUNS + 2):
+        trainer.train(batches=1)
+        trainer.reset()
+    assert len(trainer.earlier.runs) == len(unfinished_runs()) == earlier_runs.MOST_RUNS
+
+
+def test_a_run_that_cannot_be_saved_still_learns(trainer, user_folder):
+    (user_folder / "runs").write_text("in the way")
+    experiment = trainer.train()
+    assert experiment.run.finished and "cannot save" in experiment.save_problem
+
+
+def test_symbols_are_learned_and_never_lost(trainer):
+    trainer.choose_data(SYMBOLS)
+    with pytest.raises(UserError, match="two symbols"):
+        trainer.train()
+    for name in ("ring", "cross"):
+        trainer.symbols.add_symbol(name)
+        for seed in range(10):
+            trainer.symbols.add_drawing(name, sketch(name, seed))
+    trainer.set(epochs=60)
+    assert trainer.train().standing.test.accuracy == 1
+    trainer.symbols.remove_symbol("ring")
+    trainer.symbols.undo()
+    other = Symbols(symbols_path())
+    other.add_symbol("from another window")
+    trainer.symbols.rename("cross", "plus")
+    counts = {name: len(each) for name, each in Symbols(symbols_path()).drawings.items()}
+    assert counts == {"ring": 10, "plus": 10, "from another window": 0}
+
+
+def test_damaged_drawings_are_set_aside_not_replaced(user_folder):
+    symbols_path().write_text('{"version": 1, "symbols": {"a": [[[[0.1')
+    symbols = Symbols(symbols_path())
+    symbols.add_symbol("b")
+    (aside,) = user_folder.glob("*damaged*")
+    assert aside.name in symbols.damage and aside.read_text().endswith("0.1")
+
+
+def test_it_needs_no_qt():
+    code = "import sys, cnnviz.workbench.training; sys.exit('PySide6' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
