@@ -1,14 +1,20 @@
 """The same convolution as matrix products, for layers too large to wait for plain loops."""
 
+from contextlib import ContextDecorator
+
 import numpy as np
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from cnnviz.core.arrays import Array
 from cnnviz.core.window import Window
 
 # Windows are unfolded a band of output rows at a time, to bound the memory that they take.
 BAND_CELLS = 8_000_000
+# A product's threads wait for each other, so one busy core makes two of them far slower than one.
+one_thread: ContextDecorator = ThreadpoolController().wrap(limits=1, user_api="blas")
 
 
+@one_thread
 def forward(padded: Array, weight: Array, bias: Array, window: Window) -> Array:
     filters = weight.reshape(len(weight), -1)
     output = np.empty((len(weight), *window.positions), padded.dtype)
@@ -18,6 +24,7 @@ def forward(padded: Array, weight: Array, bias: Array, window: Window) -> Array:
     return output
 
 
+@one_thread
 def backward(padded: Array, weight: Array, grad: Array, window: Window) -> tuple[Array, Array]:
     """The gradients of the padded input and of the weights."""
     filters = weight.reshape(len(weight), -1)
