@@ -1,0 +1,222 @@
+"""The drawing board: a draft with its history. Clicks and lessons both go through it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from cnnviz.core.architecture import Architecture
+from cnnviz.core.network import Network
+from cnnviz.core.terms import INPUT
+from cnnviz.errors import UserError
+from cnnviz.files.architectures import Design
+from cnnviz.files.keeping import read_kept, write_kept
+from cnnviz.files.pasted import Pasted
+from cnnviz.files.places import user_folder
+from cnnviz.workbench.draft import Draft
+from cnnviz.workbench.fixes import Fix, fixes_for, with_partner
+from cnnviz.workbench.history import History
+from cnnviz.workbench.survey import Survey
+
+USUAL_INPUT = (1, 28, 28)
+MOST_ASIDE = 30
+
+
+class Kept(msgspec.Struct):
+    """The user's own designs, between one start and the next."""
+
+    version: int = 1
+    present: Draft | None = None
+    aside: tuple[Draft, ...] = ()
+
+
+@dataclass(frozen=True)
+class ShelvedDraft:
+    history: History[Draft]
+    selected: str
+    followed: Architecture
+    aside: tuple[Draft, ...]
+
+
+class Board:
+    def __init__(self, network: Network) -> None:
+        """Starts with the design of the network that is on the bench."""
+        self.history = History(_draft_of(network))
+        self.survey = Survey(self.draft)
+        self.selected = self.draft.names[1]
+        # The user's own designs that another one replaced, newest first.
+        self.aside: tuple[Draft, ...] = ()
+        self.listeners: list[Callable[[], None]] = []
+        self._followed = network.architecture
+        self._shelved: ShelvedDraft | None = None
+
+    @property
+    def draft(self) -> Draft:
+        return self.history.present
+
+    @property
+    def fixes(self) -> list[Fix]:
+        return fixes_for(self.survey)
+
+    @property
+    def is_shelved(self) -> bool:
+        return self._shelved is not None
+
+    def select(self, name: str) -> None:
+        self.draft.place(name)
+        self.history.end_gesture()
+        self._show(name)
+
+    def add(self, kind: str, after: str | None = None, **settings: Any) -> str:
+        """After the selected layer, unless another is named. Gives the new layer's name."""
+        layer = self.draft.new_layer(kind, **settings)
+        draft = self.draft.with_layer(layer, after or self.selected)
+        if layer.many_inputs and not layer.inputs:
+            draft = with_partner(draft, layer.name)
+        self.edit(f"Add {layer.name}", draft, layer.name)
+        return layer.name
+
+    def duplicate(self, name: str) -> str:
+        layer = self.draft.layer(name)
+        return self.add(
+            layer.kind, name, **msgspec.structs.asdict(replace(layer, name="", inputs=()))
+        )
+
+    def remove(self, name: str) -> None:
+        self.edit(f"Remove {name}", self.draft.without(name))
+
+    def move(self, name: str, by: int) -> None:
+        self.edit(f"Move {name}", self.draft.moved(name, by), name)
+
+    def set(self, name: str, /, gesture: object = None, **settings: Any) -> None:
+        self.edit(f"Change {name}", self.draft.with_settings(name, **settings), name, gesture)
+
+    def set_kind(self, name: str, kind: str) -> None:
+        draft = self.draft.with_kind(name, kind)
+        layer = draft.layers[self.draft.place(name) - 1]
+        if layer.many_inputs and len(layer.inputs) < 2:
+            draft = with_partner(draft, layer.name)
+        self.edit(f"Change {name}", draft, layer.name)
+
+    def rename(self, name: str, new_name: str) -> None:
+        self.edit(f"Rename {name}", self.draft.renamed(name, new_name), new_name)
+
+    def set_input(self, shape: Iterable[int], gesture: object = None) -> None:
+        self.edit("Change the input", self.draft.with_input(shape), INPUT, gesture)
+
+    def set_name(self, name: str) -> None:
+        if name and name != self.draft.name:
+            self.history.push("Name the design", replace(self.draft, name=name, edited=True))
+        self._show()
+
+    def apply(self, fix: Fix) -> None:
+        self.edit(fix.title, fix.draft)
+
+    def edit(self, title: str, draft: Draft, select: str = "", gesture: object = None) -> None:
+        """A changed design is the user's own: the old name and description would now mislead."""
+        if draft != self.draft:
+            if not draft.edited:
+                name = draft.name if draft.name.startswith("my ") else f"my {draft.name}"
+                draft = replace(draft, name=name, description="", edited=True)
+            self.history.push(title, draft, gesture)
+        self._show(select)
+
+    def open(self, design: Design | Draft, gesture: object = None) -> None:
+        """Another design. The user's own is put aside, and Undo also brings it back."""
+        draft = Draft.of(design) if isinstance(design, Design) else design
+        if draft != self.draft:
+            self.aside = _with(self.draft, self.aside)
+            self.history.push(f"Open {draft.name}", draft, gesture)
+        self._show(draft.names[:2][-1])
+
+    def start_empty(self) -> None:
+        self.open(Draft("my network", self.draft.input_shape))
+
+    def paste(self, pasted: Pasted) -> None:
+        """Code that does not give its input gets a shape that suits it, or else a digit's."""
+        if not pasted.layers:
+            raise UserError(" ".join(problem.text for problem in pasted.problems))
+        draft = Draft("pasted network", USUAL_INPUT, edited=True)
+        self.open(
+            replace(draft.with_input(pasted.likely_input or USUAL_INPUT), layers=pasted.layers)
+        )
+
+    def follow(self, network: Network) -> None:
+        """Call whenever the bench changes. New weights alone leave the draft as it is."""
+        if network.architecture is self._followed or network.architecture == self._followed:
+            return
+        self._followed = network.architecture
+        if network.architecture != self.survey.architecture:
+            self.open(_draft_of(network), gesture="follow")
+
+    def undo(self) -> None:
+        self.history.undo()
+        self._show()
+
+    def redo(self) -> None:
+        self.history.redo()
+        self._show()
+
+    def shelve(self) -> ShelvedDraft:
+        """Put the user's work away while a lesson uses the board. It is still what is kept."""
+        shelved = ShelvedDraft(self.history, self.selected, self._followed, self.aside)
+        self._shelved = self._shelved or shelved
+        self.history, self.aside = History(replace(self.draft, edited=False)), ()
+        self._show()
+        return shelved
+
+    def unshelve(self, shelved: ShelvedDraft, keep: bool = False) -> None:
+        """With `keep`, what was designed meanwhile joins the designs that are put aside."""
+        self.aside = _with(self.draft, shelved.aside) if keep else shelved.aside
+        self.history, self._followed = shelved.history, shelved.followed
+        if shelved is self._shelved:
+            self._shelved = None
+        self._show(shelved.selected)
+
+    def keep(self) -> None:
+        own = self._shelved or self
+        present = own.history.present
+        # A design that was undone can still be redone, so it too must outlast a restart.
+        undone = [draft for _, draft in own.history.future[:1] if not present.edited]
+        aside = _with(undone[0], own.aside) if undone else own.aside
+        if present.edited or aside or kept_path().exists():
+            write_kept(kept_path(), Kept(present=present if present.edited else None, aside=aside))
+
+    def restore(self, resume: bool = True) -> str:
+        """Bring back what was kept, on the board or else aside. Gives a message if it is damaged."""
+        kept, damage = read_kept(kept_path(), Kept)
+        self.aside = kept.aside
+        if kept.present and resume:
+            self.open(kept.present)
+        elif kept.present:
+            self.aside = _with(kept.present, self.aside)
+        self._show()
+        return damage
+
+    def _show(self, select: str = "") -> None:
+        """If the selected layer has gone, the one that now has its place is selected."""
+        old, names = self.survey.draft, self.draft.names
+        self.selected = select or self.selected
+        if self.selected not in names:
+            self.selected = names[min(old.place(self.selected), len(names) - 1)]
+        if old is not self.draft:
+            self.survey = Survey(self.draft)
+        for listener in list(self.listeners):
+            listener()
+
+
+def kept_path() -> Path:
+    return user_folder() / "designs.json"
+
+
+def _draft_of(network: Network) -> Draft:
+    return Draft.of(Design(network.name, network.architecture, network.description))
+
+
+def _with(draft: Draft, aside: tuple[Draft, ...]) -> tuple[Draft, ...]:
+    if not draft.edited:
+        return aside
+    return (draft, *(other for other in aside if other != draft))[:MOST_ASIDE]
