@@ -118,22 +118,29 @@ class SquaredError:
     }
 
     def value(self, trace: Trace, target: Array) -> float:
-        return kernels.squared_error(trace.output.ravel(), target.ravel())
+        return kernels.squared_error(self._exact(trace).ravel(), target.ravel())
 
     def output_grad(self, trace: Trace) -> Array:
         grad = np.empty_like(trace.output)
         kernels.squared_error_backward(
-            trace.output.ravel(), trace.array(TARGET).ravel(), grad.ravel()
+            self._exact(trace).ravel(), trace.array(TARGET).ravel(), grad.ravel()
         )
         return grad
 
     def terms(self, trace: Trace) -> Working:
         outputs = _outputs(trace, *np.indices(trace.output.shape))
-        miss = outputs.worked_into("target − output", trace.array(TARGET) - outputs.values)
+        miss = outputs.worked_into("target − output", trace.array(TARGET) - self._exact(trace))
         return Working(Terms(constant("half", 0.5, miss), miss, miss))
 
     def output_grad_terms(self, trace: Trace, at: Index) -> Working:
-        return Working(Terms(_outputs(trace, *at)), _minus_target(trace, at))
+        output = _outputs(trace, *at).worked_into("output", np.array([self._exact(trace)[at]]))
+        return Working(Terms(output), _minus_target(trace, at))
+
+    def _exact(self, trace: Trace) -> Array:
+        """In float32, a sure network's probability rounds to 1 and would seem to miss by 0."""
+        if trace.last.layer.gives == "probabilities":
+            return np.exp(trace.log_probabilities)
+        return trace.output.astype(np.float64)
 
 
 CROSS_ENTROPY = CrossEntropy()

@@ -58,7 +58,7 @@ class Network:
         random = np.random.default_rng(seed)
         params = {
             node.name: {
-                key: frozen(values.astype(np.float32))
+                key: frozen(values.astype(np.float32, copy=False))
                 for key, values in node.layer.initial_params(node.input_shapes, random).items()
             }
             for node in architecture

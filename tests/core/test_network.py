@@ -140,3 +140,12 @@ def test_an_architecture_that_cannot_work_says_why(stack, cause):
 def test_importing_the_package_loads_neither_qt_nor_numba():
     check = "import cnnviz, sys; print({'numba', 'PySide6'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "set()"
+
+
+def test_squared_error_keeps_the_tiny_gradients_of_a_sure_network():
+    network = Network.untrained(Architecture((1, 1, 2), [layers.Flatten(), layers.Softmax()]))
+    trace = network.trace([[[20, 0]]], label=0, loss="squared_error")
+    # With q the other class's probability, the loss is q² and its slope is ∓2q²(1 − q).
+    q = 1 / (1 + math.exp(20))
+    assert trace.loss == pytest.approx(q * q, rel=1e-5, abs=0)
+    np.testing.assert_allclose(trace.input_grad.ravel(), [-2 * q * q, 2 * q * q], rtol=1e-5)

@@ -22,13 +22,13 @@ def softmax_forward(scores: Array, output: Array) -> None:
 
 @kernel
 def softmax_backward(output: Array, output_grad: Array, input_grad: Array) -> None:
-    """Raising one score raises its own probability and lowers all the others."""
+    """Raising one score takes probability from each of the others, and gives it to its own."""
     for unit in range(len(output)):
         total = 0.0
         for other in range(len(output)):
-            own = 1.0 if other == unit else 0.0
-            slope = output[other] * (own - output[unit])
-            total += output_grad[other] * slope
+            if other != unit:
+                moved = 1.0 * output[unit] * output[other]
+                total += moved * output_grad[unit] - moved * output_grad[other]
         input_grad[unit] = total
 
 

@@ -73,10 +73,12 @@ class Layer(
 
     def initial_params(self, shapes: Shapes, random: np.random.Generator) -> dict[str, Array]:
         """He's initialisation: it keeps values about the same size from layer to layer."""
-        params = {key: np.zeros(shape) for key, shape in self.param_shapes(shapes).items()}
-        if "weight" in params:
-            weight = params["weight"]
-            params["weight"] = random.standard_normal(weight.shape) * np.sqrt(2 / weight[0].size)
+        params = {
+            key: np.zeros(shape, np.float32) for key, shape in self.param_shapes(shapes).items()
+        }
+        # A row at a time, so that a large layer needs no second copy.
+        for row in params.get("weight", ()):
+            row[...] = random.standard_normal(row.shape) * np.sqrt(2 / row.size)
         return params
 
     def multiplications(self, shapes: Shapes) -> int:

@@ -84,7 +84,9 @@ class Softmax(Normalising, frozen=True, kw_only=True, tag="softmax"):
     def input_grad_terms(self, record: LayerTrace, slot: int, at: Index) -> Working:
         units = np.arange(record.output.size)
         output = record.pick_output(units)
-        slopes = output.values * ((units == at[0]) - output.values[at])
+        slopes = -output.values * output.values[at]
+        # p × (1 − p), with 1 − p as the sum of the others: p itself may have rounded to 1.
+        slopes[at] = -np.delete(slopes, at).sum()
         return Working(Terms(record.pick_grad(units), output.worked_into("slope", slopes)))
 
 
