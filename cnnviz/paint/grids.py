@@ -11,7 +11,7 @@ from cnnviz.core.terms import Factor
 from cnnviz.paint.canvas import BODY, LARGE, LINE, SMALL, Align, Canvas, Hit, cell_rect, text_width
 from cnnviz.paint.scales import LEVELS, Scale, colour_table
 from cnnviz.story.equations import Line, Shown, shown_factor
-from cnnviz.story.numbers import full, number
+from cnnviz.story.numbers import full, number, significant
 
 SMALLEST_TEXT = 10
 MOST_NUMBERS = 170
@@ -115,7 +115,7 @@ def _lettering(grid: Grid, width: float, height: float) -> tuple[list[str], int]
     for decimals, least in ((3, min(BODY, largest)), (2, SMALLEST_TEXT)):
         texts = [grid.write(value, decimals) for value in grid.values.ravel().tolist()]
         widest = max(text_width(text, largest) for text in texts)
-        size = min(largest, int(largest * (width - 4) / widest))
+        size = min(largest, int(largest * (width - 3) / widest))
         if size >= least:
             return texts, size
     return None
@@ -233,7 +233,9 @@ def draw_line(
 
 
 def legend_texts(scale: Scale) -> tuple[str, str]:
-    return number(float(f"{scale.low:.3g}"), 2), number(float(f"{scale.high:.3g}"), 2)
+    digits = 3 if max(-scale.low, scale.high) >= 1 else 2
+    low, high = (significant(float(f"{end:.6g}"), digits) for end in scale[1:])
+    return low, high
 
 
 def draw_legend(

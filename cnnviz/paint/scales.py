@@ -128,4 +128,11 @@ class Scales:
         ramp = "ink" if preparation.tidy and not preparation.invert else "light"
         if self.input_is_colour and channel is not None:
             ramp = ("red", "green", "blue")[2 - channel if preparation.bgr else channel]
-        return Scale(ramp, -mean / std + 0.0, (1 - mean) / std)
+        low, high = -mean / std + 0.0, (1 - mean) / std
+        shown, slack = x if channel is None else x[channel], 1e-3 * (high - low)
+        # Pixels set by hand may lie beyond black or white.
+        if channel is not None or len(x) == 1:
+            if shown.min() < low - slack:
+                return around_zero("value", x)
+            high = high if shown.max() < high + slack else float(shown.max())
+        return Scale(ramp, low, high)

@@ -82,7 +82,8 @@ def shown_factor(factor: Factor, term: Index, labelled: bool = False) -> Shown:
         "padding" if factor.tensor and not cell else factor.name * (factor.derived or not cell)
     )
     quantity = "plain" if factor.derived else quantity_of(factor.tensor)
-    return Shown(float(factor.values[term]), quantity, factor.name * labelled, cell, meaning)
+    name = f"({factor.name})" if " " in factor.name else factor.name
+    return Shown(float(factor.values[term]), quantity, name * labelled, cell, meaning)
 
 
 def product(terms: Terms, term: Index, labelled: bool = True) -> Line:

@@ -18,6 +18,8 @@ def number(value: float, decimals: int = 3) -> str:
         text = str(int(value))
     elif size >= 100_000 or size < 10**-decimals:
         text = _scientific(value, max(0, decimals - 2))
+    elif size < 10 ** (1 - decimals) and decimals > 2:
+        text = f"{value:.{decimals + 1}f}"
     else:
         whole_digits = len(str(int(size)))
         text = f"{value:.{max(decimals + 1 - whole_digits, min(decimals, 1))}f}"

@@ -4,7 +4,7 @@ import numpy as np
 from PySide6.QtCore import QRectF
 
 from cnnviz.core.arrays import Array, frozen
-from cnnviz.core.terms import Cell, Factor, Tensor
+from cnnviz.core.terms import Cell, Factor
 from cnnviz.paint.canvas import SMALL
 from cnnviz.paint.grids import Grid, draw_grid, draw_row, single
 from cnnviz.paint.maps import Sheet, lead
@@ -32,12 +32,12 @@ def _sides(stage: Stage, sources: list[Factor], whole: bool = False) -> tuple[li
         title = f"From {source.tensor.layer}" if source.tensor.role == "input_grad" else None
         sheet = stage.sheet(
             source.tensor,
-            None if whole else source.at[0],
+            None if whole else stage.map_of(source),
             title,
             step=(lambda at: at) if same_cells else None,
         )
         marks.append(stage.panel(area, sheet, source.at)[1])
-    channel = None if whole else cell.at[0]
+    channel = None if whole else stage.map_of(cell)
     if stage.trace.array(cell.tensor).shape == frame.segment.shape:
         result = stage.filling(
             cell.tensor, channel, "Their sum" if frame.segment.part == "sum" else None
@@ -50,7 +50,7 @@ def _sides(stage: Stage, sources: list[Factor], whole: bool = False) -> tuple[li
 def _split_off_mask(stage: Stage, title: str, mask: Array) -> QRectF:
     """Draw this map's mask at the left of the middle. Gives the room that is left."""
     area, at = stage.above, stage.frame.at
-    sheet = stage.sheet(Tensor(stage.frame.record.name), at[0])
+    sheet = stage.sheet(stage.frame.cell.tensor, stage.map_of(stage.frame.cell))
     values = mask if sheet.channel is None else mask[sheet.channel]
     shown = Sheet(
         title,

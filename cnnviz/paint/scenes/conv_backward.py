@@ -24,7 +24,7 @@ def draw_arriving(stage: Stage) -> tuple[Shown, QRectF]:
     """The gradient's map on the right. Gives this step's gradient, and its mark on the map."""
     frame = stage.frame
     tensor = Tensor(frame.record.name, "output_grad")
-    sheet = stage.sheet(tensor, frame.at[0], step=lambda at: at)
+    sheet = stage.sheet(tensor, stage.map_of(Cell(tensor, frame.at)), step=lambda at: at)
     _, marked = stage.panel(stage.right, sheet, frame.at)
     return stage.shown(Cell(tensor, frame.at)), marked
 

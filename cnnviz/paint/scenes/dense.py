@@ -63,12 +63,13 @@ def _label_rows(stage: Stage, panel: Panel) -> None:
         name = heads_of(stage, panel.sheet.tensor)
         for row in range(rows):
             cell = panel.cells(row, 0)
+            # On the outer side, clear of the line that comes from the middle.
+            outer = cell.left() > stage.middle.left()
+            place = QRectF(
+                cell.right() + 5 if outer else cell.left() - 57, cell.top(), 52, cell.height()
+            )
             stage.canvas.text(
-                QRectF(cell.right() + 5, cell.top(), 52, cell.height()),
-                name(row),
-                SMALL,
-                stage.theme.muted,
-                align="left",
+                place, name(row), SMALL, stage.theme.muted, align="left" if outer else "right"
             )
 
 

@@ -26,7 +26,7 @@ def pool(stage: Stage) -> None:
     panel = draw_panel(canvas, stage.left, source)
     draw_margins(canvas, panel, window)
     on_map = draw_window(canvas, panel, window, *frame.place)
-    result = stage.filling(Tensor(record.name), channel)
+    result = stage.filling(Tensor(record.name), stage.map_of(frame.cell))
     _, written = stage.panel(stage.right, result, frame.at)
 
     assert frame.working is not None

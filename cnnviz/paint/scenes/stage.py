@@ -42,7 +42,7 @@ class Stage:
     ) -> Sheet:
         """One map of a tensor, padded for a window if given. Without maps, the whole of it."""
         array = self.trace.array(tensor)
-        if channel is None or array.ndim != 3 or (array[0].size == 1 and not window):
+        if channel is None or array.ndim != 3:
             title = title or self.name(tensor)
             return Sheet(
                 title, tensor, array, self.scales.of(tensor), tiled(array.shape), step=step
@@ -59,6 +59,10 @@ class Stage:
             sheet,
             done=self.frame.done_mask(slice(None) if sheet.channel is None else sheet.channel),
         )
+
+    def map_of(self, cell: Cell) -> int | None:
+        """The map to show for a cell. Maps of a single cell are better seen all together."""
+        return cell.at[0] if self.trace.array(cell.tensor)[0].size > 1 else None
 
     def name(self, tensor: Tensor, channel: int | None = None) -> str:
         many = channel is not None and len(self.trace.array(tensor)) > 1

@@ -1,0 +1,210 @@
+"""Every scene, for any network: it draws, nothing collides, and its numbers are the trace's."""
+
+import re
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QColor, QImage, QPainter
+
+import cnnviz
+from cnnviz.core import layers
+from cnnviz.core.architecture import Architecture
+from cnnviz.core.optimizers import Optimizer
+from cnnviz.core.terms import Tensor
+from cnnviz.files.samples import sample
+from cnnviz.paint.canvas import Canvas
+from cnnviz.paint.closeup import draw_closeup
+from cnnviz.paint.overlay import draw_playhead, draw_sources
+from cnnviz.paint.overview import Overview, Still
+from cnnviz.paint.scales import Scales
+from cnnviz.paint.theme import DARK, LIGHT
+from cnnviz.story.numbers import full
+from cnnviz.story.story import Playhead, Story
+from tests import strategies
+
+pytestmark = pytest.mark.usefixtures("qapp")
+
+# The close-up's room in a window of 1280 × 720.
+ROOM = QRectF(0, 0, 982, 215)
+
+
+def painted(draw, theme=LIGHT, rect=ROOM):
+    image = QImage(rect.size().toSize(), QImage.Format_RGB32)
+    image.fill(QColor(theme.panel))
+    with QPainter(image) as painter:
+        canvas = Canvas(painter, theme)
+        draw(canvas)
+    return image, canvas
+
+
+def closeup(story, position, mode="arithmetic"):
+    frame = story.frame_at(position)
+    return painted(lambda canvas: draw_closeup(canvas, ROOM, frame, Scales(story.trace), mode))
+
+
+def text_faults(canvas, room=ROOM):
+    texts = [(rect, text) for rect, text in canvas.texts if text.strip()]
+    faults = [f"cut short: {text}" for _, text in texts if text.endswith("…") and text != "…"]
+    faults += [
+        f"outside: {t}" for rect, t in texts if not room.adjusted(-2, -2, 2, 2).contains(rect)
+    ]
+    return faults + [
+        f"{first!r} over {second!r}"
+        for (one, first), (other, second) in combinations(texts, 2)
+        if one.adjusted(0.5, 0.5, -0.5, -0.5).intersects(other)
+    ]
+
+
+def digits_story(label=8, optimizer="sgd", loss=None):
+    network = cnnviz.load("digits")
+    x = sample("drawn-3").prepared(network).x
+    return Story(network.trace(x, label, loss=loss), Optimizer(optimizer))
+
+
+def story_of(shape, *stack):
+    ending = [layers.Flatten(), layers.Dense(units=3), layers.Softmax()]
+    network = strategies.randomised(Architecture(shape, [*stack, *ending]))
+    return Story(network.trace(strategies.random_input(network), 1, dropout_seed=0))
+
+
+STORIES = {
+    "digits": digits_story,
+    "sure": lambda: digits_story(3, "momentum"),
+    "adam, squared error": lambda: digits_story(8, "adam", "squared_error"),
+    "7 × 7 filter": lambda: story_of((3, 20, 20), layers.Conv(filters=4, size=7, stride=2)),
+    "64 channels": lambda: story_of((64, 8, 8), layers.Conv(filters=64), layers.AveragePool()),
+    "non-square": lambda: story_of((2, 9, 40), layers.Conv(filters=2, size=(3, 5)), layers.Tanh()),
+    "branches": lambda: story_of(
+        (2, 6, 6),
+        layers.BatchNorm(),
+        layers.Dropout(),
+        layers.Add(inputs=("input", "dropout1")),
+        layers.Concatenate(inputs=("add1", "norm1")),
+        layers.GlobalAveragePool(),
+    ),
+}
+
+
+@pytest.mark.parametrize("mode", ["arithmetic", "formula", "code"])
+@pytest.mark.parametrize("name", STORIES)
+def test_no_text_is_clipped_or_overlaps(name, mode):
+    story = STORIES[name]()
+    faults = {
+        story.timeline.address(position): found
+        for segment in story.timeline.segments
+        for position in (story.opening(segment), segment.last)
+        if (found := text_faults(closeup(story, position, mode)[1]))
+    }
+    assert not faults
+
+
+@pytest.mark.parametrize("kind", layers.KINDS)
+@settings(max_examples=3)
+@given(data=st.data(), share=st.floats(0, 1), together=st.none() | st.floats(0, 1))
+def test_any_step_of_any_network_draws_and_names_true_numbers(kind, data, share, together):
+    network = data.draw(strategies.networks(containing=kind))
+    loss = data.draw(st.sampled_from(["cross_entropy", "squared_error"]))
+    trace = network.trace(strategies.random_input(network), 1, loss=loss, dropout_seed=1)
+    story, scales = Story(trace), Scales(trace)
+    overview = Overview(network.architecture, scales, 980, 215)
+    for segment in story.timeline.segments:
+        position = segment.first - 0.9 + share * (segment.steps - 0.1)
+        frame = story.frame_at(Playhead(position, together))
+
+        def draw(canvas, frame=frame):
+            still = overview.still_for(frame)
+            draw_playhead(canvas, overview, frame, still, True)
+            draw_sources(canvas, overview, trace, frame.cell, still)
+            for mode in ("code", "arithmetic"):
+                draw_closeup(canvas, ROOM, frame, scales, mode)
+
+        _, canvas = painted(draw, DARK)
+        for rect, find in canvas.spots.areas:
+            for point in (rect.center(), rect.topLeft(), rect.bottomRight()):
+                hit = find(point)
+                if hit and hit.step:
+                    assert segment.first <= segment.position(hit.step) <= segment.last
+                if hit and hit.cell:
+                    assert trace.has(hit.cell)
+                    story.position_of(hit.cell)
+                    if plain := re.fullmatch(re.escape(f"{hit.cell} = ") + "(.*)", hit.text):
+                        shown = float(plain[1].replace("−", "-"))
+                        assert shown == pytest.approx(trace.value(hit.cell), 1e-5, 1e-6)
+
+
+def test_seeking_in_any_order_gives_the_same_picture():
+    story = digits_story()
+    random = np.random.default_rng(0)
+    positions = [s.first + random.uniform(-0.9, s.steps - 1) for s in story.timeline.segments]
+    in_order = [closeup(story, position)[0] for position in positions]
+    again = digits_story()
+    for number in random.permutation(len(positions)):
+        assert closeup(again, positions[number])[0] == in_order[number]
+
+
+def test_the_window_scene_writes_the_hand_worked_numbers():
+    network = cnnviz.load("digits")
+    x = np.zeros((1, 28, 28))
+    x[0, 2, 20] = 2
+    weight = np.zeros((8, 1, 3, 3))
+    weight[0, 0, 0, 2] = 7
+    edited = network.with_params({"conv1": {"weight": weight, "bias": np.full(8, 3)}})
+    story = Story(edited.trace(x))
+    _, canvas = closeup(story, story.position("forward/conv1/0/3/19"))
+    assert "sum 14 + bias 3 = 17" in " ".join(text for _, text in canvas.texts)
+
+
+def test_a_pixel_at_row_2_column_20_is_drawn_there():
+    network = cnnviz.load("digits")
+    x = np.zeros((1, 28, 28))
+    x[0, 2, 20] = 1
+    trace = network.trace(x)
+    room = QRectF(0, 0, 1600, 400)
+    overview = Overview(network.architecture, Scales(trace), 1600, 400)
+    image, _ = painted(lambda canvas: overview.draw_still(canvas, Still(), room), rect=room)
+    picture = overview.column("input").first
+    cell = picture.width() / 28
+    dark = [
+        (
+            int((y - picture.top()) / cell + 0.5 / cell),
+            int((x - picture.left()) / cell + 0.5 / cell),
+        )
+        for y in range(int(picture.top()), int(picture.bottom()))
+        for x in range(int(picture.left()), int(picture.right()))
+        if image.pixelColor(x, y).lightness() < 80
+    ]
+    assert set(dark) == {(2, 20)}
+    hit = overview.hit(picture.topLeft() + QPointF(20.5 * cell, 2.5 * cell), Still())
+    assert hit.text == f"input[0, 2, 20] = {full(1)}"
+
+
+@pytest.mark.parametrize("size", [(990, 190), (990, 228), (1150, 310), (660, 400)])
+@pytest.mark.parametrize("name", ["digits", "lenet5", "colour", "residual"])
+def test_the_overview_has_no_colliding_text_and_pooling_shrinks_maps(name, size):
+    network = cnnviz.load(name)
+    trace = network.trace(np.abs(strategies.random_input(network)), 0)
+    overview = Overview(network.architecture, Scales(trace), *size)
+    room = QRectF(0, 0, max(overview.width, size[0]), size[1])
+    for still in (Still(), Still(gradients_from=2)):
+        _, canvas = painted(lambda c, still=still: overview.draw_still(c, still, room), rect=room)
+        assert not text_faults(canvas, room)
+    for node in network.architecture:
+        if node.layer.kind == "max_pool":
+            before = overview.column(node.sources[0]).first.width()
+            assert overview.column(node.name).first.width() < before
+
+
+def test_zero_is_neutral_and_a_block_shares_one_scale():
+    scales = Scales(digits_story().trace)
+    assert scales.of(Tensor("conv2")) == scales.of(Tensor("pool2")) != scales.of(Tensor("conv1"))
+    for tensor in (
+        Tensor("conv2"),
+        Tensor("conv2", "output_grad"),
+        Tensor("conv2", "param", "bias"),
+    ):
+        for theme in (LIGHT, DARK):
+            assert scales.of(tensor).colours(np.zeros(1), theme)[0] == QColor(theme.neutral).rgb()
