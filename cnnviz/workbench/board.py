@@ -132,6 +132,9 @@ class Board:
             self.history.push(f"Open {draft.name}", draft, gesture)
         self._show(draft.names[:2][-1])
 
+    def open_network(self, network: Network) -> None:
+        self.open(_draft_of(network))
+
     def start_empty(self) -> None:
         self.open(Draft("my network", self.draft.input_shape))
 
@@ -186,7 +189,7 @@ class Board:
             write_kept(kept_path(), Kept(present=present if present.edited else None, aside=aside))
 
     def restore(self, resume: bool = True) -> str:
-        """Bring back what was kept, on the board or else aside. Gives a message if it is damaged."""
+        """Bring back what was kept, on the board or aside. Gives a message if it is damaged."""
         kept, damage = read_kept(kept_path(), Kept)
         self.aside = kept.aside
         if kept.present and resume:

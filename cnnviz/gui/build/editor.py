@@ -1,0 +1,212 @@
+"""The selected layer's settings, and its numbers in words. The form follows the layer's fields."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import (
+    QAbstractSpinBox,
+    QCheckBox,
+    QFormLayout,
+    QLineEdit,
+    QMenu,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QWidget,
+)
+
+from cnnviz.core.arrays import shape_text
+from cnnviz.core.layers import KINDS, Layer
+from cnnviz.core.terms import INPUT
+from cnnviz.errors import UserError
+from cnnviz.gui.widgets import (
+    Choice,
+    check_box,
+    column,
+    describe,
+    holder,
+    label,
+    literal,
+    menu_button,
+)
+from cnnviz.workbench.board import Board
+from cnnviz.workbench.draft import LONGEST_NAME
+from cnnviz.workbench.layer_settings import Setting, setting_text, settings_of
+from cnnviz.workbench.survey import explanation
+
+SIDES = [Setting(key, frozenset({int})) for key in ("channels", "height", "width")]
+ABOUT_INPUT = (
+    "A grey picture has 1 channel, and a colour one 3. In training, the data sets the input's "
+    "shape and the number of classes."
+)
+
+
+class Stepper(QAbstractSpinBox):
+    """A setting to type, or to step with the arrows."""
+
+    def __init__(self, setting: Setting, on_change: Callable[[Callable[[], Any]], None]) -> None:
+        """`on_change` is given a function that works out the new value, or raises UserError."""
+        super().__init__()
+        self.setting, self._on_change = setting, on_change
+        self.value: Any = None
+        # What the arrows start from where the value is no number.
+        self.start: Any = None
+        describe(self, setting.title, setting.about)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.editingFinished.connect(self._typed)
+
+    def show_value(self, value: Any) -> None:
+        self.value = value
+        self.lineEdit().setText(setting_text(value))
+
+    def stepEnabled(self) -> QAbstractSpinBox.StepEnabledFlag:
+        return self.StepEnabledFlag.StepUpEnabled | self.StepEnabledFlag.StepDownEnabled
+
+    def stepBy(self, steps: int) -> None:
+        self._typed()
+        start = self.start if self.value is None else self.value
+        self._on_change(lambda: self.setting.stepped(start, steps))
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        """Scrolling past it must not change it."""
+        if self.hasFocus():
+            super().wheelEvent(event)
+        else:
+            event.ignore()
+
+    def _typed(self) -> None:
+        if self.lineEdit().isModified():
+            self.lineEdit().setModified(False)
+            self._on_change(lambda: self.setting.parse(self.text()))
+
+
+class Editor(QScrollArea):
+    def __init__(self, board: Board) -> None:
+        super().__init__(widgetResizable=True)
+        self.board = board
+        self.fields: dict[str, Any] = {}
+        self._kind: str | None = None
+        self.name = QLineEdit(maxLength=LONGEST_NAME)
+        describe(self.name, "Layer name", "Layers that read this one follow a new name")
+        self.name.editingFinished.connect(self._rename)
+        self.kind = Choice("Kind", "Make it another kind of layer", self._change_kind)
+        self.kind.setMaxVisibleItems(len(KINDS))
+        self.reads: QPushButton = menu_button(
+            "Reads", "The layers whose output this one takes", self._fill_sources
+        )
+        self.reads.setStyleSheet("text-align: left")
+        self.reads.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.form = QFormLayout(verticalSpacing=4, horizontalSpacing=8)
+        self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        for title, widget in (("Name", self.name), ("Kind", self.kind), ("Reads", self.reads)):
+            self.form.addRow(label(title, "muted"), widget)
+        self.error = label(kind="error", wrap=True)
+        self.notes = [(label(kind="title"), label(kind="muted", wrap=True)) for _ in range(5)]
+        notes = [column(heading, text, spacing=1) for heading, text in self.notes]
+        self.setWidget(
+            holder(column(self.form, self.error, *notes, None, spacing=8, margins=(0, 0, 4, 0)))
+        )
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+
+    def refresh(self) -> None:
+        board, name = self.board, self.board.selected
+        layer = None if name == INPUT else board.draft.layer(name)
+        if self._kind != (layer.kind if layer else INPUT):
+            self._build(layer)
+        self.error.hide()
+        if layer is None:
+            values = dict(zip(self.fields, board.draft.input_shape, strict=True))
+            notes = [("The input", ABOUT_INPUT)]
+        else:
+            self.name.setText(name)
+            self.kind.show_options({key: kind.title for key, kind in KINDS.items()}, layer.kind)
+            self.reads.setText(literal(", ".join(board.draft.sources(name))))
+            values = {key: getattr(layer, key) for key in self.fields}
+            notes = [*explanation(board.survey.rows[name])]
+            notes.append(("What it does", layer.topics["output"].sentence))
+        for key, field in self.fields.items():
+            if isinstance(field, QCheckBox):
+                field.setChecked(values[key])
+            else:
+                field.start = values.get("size")
+                field.show_value(values[key])
+        for place, labels in enumerate(self.notes):
+            for each, text in zip(labels, (notes[place:] or [("", "")])[0], strict=True):
+                each.setText(text)
+                each.setVisible(bool(text))
+
+    def commit(self) -> None:
+        """Buttons take no focus, so what is being typed would otherwise be left behind."""
+        for field in (self.name, *self.fields.values()):
+            if field.hasFocus() and not isinstance(field, QCheckBox):
+                field.editingFinished.emit()
+
+    def _build(self, layer: Layer | None) -> None:
+        self._kind, old, self.fields = layer.kind if layer else INPUT, self.fields, {}
+        for field in old.values():
+            field.blockSignals(True)
+            taken = self.form.takeRow(field)
+            for item in (taken.labelItem, taken.fieldItem):
+                if item and (widget := item.widget()):
+                    widget.hide()
+                    widget.deleteLater()
+        for line in range(3):
+            self.form.setRowVisible(line, layer is not None)
+        before: QWidget = self.reads
+        for setting in settings_of(layer) if layer else SIDES:
+            field: QWidget
+            if bool in setting.takes:
+                field = check_box(setting.title, setting.about, partial(self._switch, setting.key))
+                self.form.addRow(label(), field)
+            else:
+                field = Stepper(setting, partial(self._change, setting.key))
+                self.form.addRow(label(setting.title, "muted"), field)
+            self.setTabOrder(before, field)
+            self.fields[setting.key] = before = field
+
+    def _try(self, change: Callable[[], object]) -> None:
+        try:
+            change()
+        except UserError as error:
+            self.refresh()
+            self.error.setText(str(error))
+            self.error.show()
+            self.ensureWidgetVisible(self.error)
+
+    def _change(self, key: str, value: Callable[[], Any]) -> None:
+        board, name = self.board, self.board.selected
+        if name == INPUT:
+            sides = dict(zip(self.fields, board.draft.input_shape, strict=True))
+            self._try(lambda: board.set_input((sides | {key: value()}).values()))
+        else:
+            self._try(lambda: board.set(name, None, **{key: value()}))
+
+    def _switch(self, key: str, on: bool) -> None:
+        self._change(key, lambda: on)
+
+    def _rename(self) -> None:
+        if self.name.isModified():
+            self.name.setModified(False)
+            self._try(lambda: self.board.rename(self.board.selected, self.name.text().strip()))
+
+    def _change_kind(self, kind: str) -> None:
+        self._try(lambda: self.board.set_kind(self.board.selected, kind))
+
+    def _fill_sources(self, menu: QMenu) -> None:
+        """Nearest first. A joining layer reads every one that is ticked, in the order of ticking."""
+        board, name = self.board, self.board.selected
+        sources, many = board.draft.sources(name), board.draft.layer(name).many_inputs
+        earlier = board.draft.names[: board.draft.place(name)]
+        for other in reversed(earlier):
+            shape = board.survey.shapes.get(other)
+            action = menu.addAction(literal(f"{other}\t{shape_text(shape or ())}"))
+            action.setCheckable(True)
+            action.setChecked(other in sources)
+            inputs = [each for each in sources if many and each != other]
+            inputs += [other] * (not many or other not in sources)
+            named = () if inputs == earlier[-1:] else tuple(inputs)
+            action.triggered.connect(lambda _=False, named=named: board.set(name, inputs=named))

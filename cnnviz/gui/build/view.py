@@ -1,0 +1,323 @@
+"""The Build view: a design's diagram, its table of layers, and the editor of one layer."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QPoint, QRect, Qt, QTimer
+from PySide6.QtGui import QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton, QWidget
+
+from cnnviz.core.layers import KINDS
+from cnnviz.core.network import Network
+from cnnviz.core.terms import INPUT
+from cnnviz.files.architectures import built_in_architectures, save_design
+from cnnviz.files.networks import load_design
+from cnnviz.gui.build.diagram import Diagram
+from cnnviz.gui.build.editor import Editor
+from cnnviz.gui.build.table import LayerTable
+from cnnviz.gui.dialogs import ask_to_open, ask_to_save, open_dialog
+from cnnviz.gui.documents import NETWORKS
+from cnnviz.gui.icons import icon
+from cnnviz.gui.jobs import Job
+from cnnviz.gui.widgets import (
+    ShortLabel,
+    add_item,
+    button,
+    card,
+    column,
+    describe,
+    label,
+    menu_button,
+    plain_tip,
+    row,
+    set_kind,
+)
+from cnnviz.workbench import building, pokes
+from cnnviz.workbench.board import Board, ShelvedDraft
+from cnnviz.workbench.draft import LONGEST_NAME
+from cnnviz.workbench.survey import Survey
+
+if TYPE_CHECKING:
+    from cnnviz.gui.window import MainWindow
+
+
+class View(QWidget):
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__()
+        self.session, self.bench = window.session, window.session.bench
+        self.board = board = Board(self.bench.setup.network)
+        # Work from the last start goes back on the board, unless another network was opened since.
+        damage = board.restore(resume=not self.bench.history.past and not window.is_learning)
+        if damage:
+            self.session.complain(damage)
+        self._job: Job | None = None
+        self._kept = board.draft
+        self.diagram = Diagram(self.session, board)
+        self.table = LayerTable(self.session, board)
+        self.editor = Editor(board)
+        self.buttons: dict[str, QPushButton] = {}
+        self._top, layers = self._diagram_card(), self._table_card()
+        side = card(column(self.editor, margins=(10, 10, 4, 8)))
+        side.setFixedWidth(284)
+        lower = row(layers, side, spacing=8)
+        self.setLayout(column(self._top, lower, margins=8, spacing=8))
+        self.setFocusProxy(self.table)
+        # What a lesson can point at. `row_rect` finds a layer, and `editor.fields` a setting.
+        self.landmarks: dict[str, QWidget] = {
+            "diagram": self.diagram,
+            "layers": self.table,
+            "editor": side,
+            "totals": self.totals,
+            **self.buttons,
+        }
+        self._keeping = QTimer(self, singleShot=True, interval=500)
+        self._keeping.timeout.connect(self._keep)
+        board.listeners.append(self._refresh)
+        self.session.pass_changed.connect(self._follow)
+        self.session.look_changed.connect(self._refresh)
+        self._refresh()
+
+    def undo(self) -> None:
+        self.board.undo()
+
+    def redo(self) -> None:
+        self.board.redo()
+
+    def shelve(self) -> ShelvedDraft:
+        self.editor.commit()
+        return self.board.shelve()
+
+    def unshelve(self, shelved: ShelvedDraft, keep: bool = False) -> None:
+        self.board.unshelve(shelved, keep)
+
+    def row_rect(self, layer: str, column: int | None = None) -> QRect:
+        """A layer's line in the table, or one of its five cells, in this view's coordinates."""
+        return self.table.row_rect(layer, column).translated(self.table.mapTo(self, QPoint()))
+
+    def closing(self) -> None:
+        self.editor.commit()
+        self._keep()
+
+    def open(self, source: str | Path) -> None:
+        """Only the layers are read, so a built-in design of any size opens at once."""
+        if isinstance(source, str):
+            self.board.open(load_design(source))
+        else:
+            title = f"Opening {source.name}"
+            self.session.jobs.start(title, lambda _: load_design(source), self.board.open)
+
+    def save(self, path: Path) -> None:
+        with self.session.attempt():
+            save_design(self.board.draft.design(), path)
+            self.session.say(f"Saved {path}")
+
+    def send(self, view: str) -> None:
+        """Put the design on the bench as a network, and go to "explore" or "train"."""
+        if self.board.survey.architecture is None:
+            return
+        draft, known = self.board.draft, building.known_networks(self.bench)
+        design = draft.design()
+
+        def arrive(network: Network) -> None:
+            with self.session.attempt():
+                pokes.open_network(self.bench, network)
+                self.session.view_wanted.emit(view)
+
+        if design.architecture == self.bench.setup.network.architecture:
+            self.session.view_wanted.emit(view)
+        elif design.architecture.parameters < 500_000:
+            arrive(building.build_network(design, known))
+        elif not self._job or self._job.cancelled or self._job not in self.session.jobs.running:
+            work = partial(building.build_network, design, known)
+            self._job = self.session.jobs.start(f"Making weights for {draft.name}", work, arrive)
+
+    def paste_code(self) -> None:
+        from cnnviz.gui.build.code import PasteDialog
+
+        open_dialog(PasteDialog(self.session, self.board, self))
+
+    def show_code(self) -> None:
+        from cnnviz.gui.build.code import CodeDialog
+
+        with self.session.attempt():
+            open_dialog(CodeDialog(self.session, self.board.draft.design(), self))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if self.table.hasFocus() and (event.key() == Qt.Key.Key_Insert or event.text() == "+"):
+            self.buttons["add"].showMenu()
+        elif self.table.hasFocus() and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            next(iter(self.editor.fields.values()), self.editor.name).setFocus()
+        else:
+            event.ignore()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._top.setFixedHeight(min(max(round(0.33 * self.height()), 212), 480))
+        QTimer.singleShot(0, self, self._describe)
+
+    def _button(
+        self, key: str, text: str, tip: str, do: Callable[[], object], kind: str = ""
+    ) -> QPushButton:
+        def click() -> None:
+            self.editor.commit()
+            self._name_design()
+            with self.session.attempt():
+                do()
+
+        self.buttons[key] = button(text, tip, click, kind)
+        return self.buttons[key]
+
+    def _diagram_card(self) -> QWidget:
+        self.name = QLineEdit(maxLength=LONGEST_NAME)
+        self.name.setFixedWidth(170)
+        describe(self.name, "Design name", "The design's name")
+        self.name.editingFinished.connect(self._name_design)
+        self.about, self.legend = ShortLabel("muted"), label(kind="muted")
+        self.buttons["open"] = menu_button("Open", "Start from another design", self._fill_designs)
+        bar = row(
+            self.name,
+            self.buttons["open"],
+            self._button("paste", "Paste code…", "Read a Keras or PyTorch model", self.paste_code),
+            self._button("save", "Save…", "Save the design as a TOML file", self._ask_to_save),
+            self._button("code", "Get code…", "The design in Keras or PyTorch", self.show_code),
+            None,
+            self._button(
+                "explore",
+                "Explore it",
+                "Step through this network. It keeps its weights if its layers are unchanged",
+                partial(self.send, "explore"),
+            ),
+            self._button(
+                "train", "Train it", "Train this network", partial(self.send, "train"), "primary"
+            ),
+        )
+        notes = row(self.about, self.legend, spacing=16)
+        notes.setStretch(0, 1)
+        parts = column(bar, 6, self.diagram, self.diagram.scroller, notes, spacing=0)
+        parts.setContentsMargins(10, 8, 10, 6)
+        parts.setStretch(2, 1)
+        return card(parts)
+
+    def _table_card(self) -> QWidget:
+        board = self.board
+        self.totals = ShortLabel("title", Qt.AlignmentFlag.AlignRight)
+        self.buttons["add"] = menu_button(
+            "Add a layer", "Add a layer after the selected one (+)", self._fill_kinds
+        )
+        for key, text, tip, do in (
+            ("duplicate", "Copy", "Repeat the layer", lambda: board.duplicate(board.selected)),
+            ("remove", "Remove", "Remove the layer (Del)", lambda: board.remove(board.selected)),
+            ("up", "", "Move the layer up (Alt+Up)", lambda: board.move(board.selected, -1)),
+            ("down", "", "Move the layer down (Alt+Down)", lambda: board.move(board.selected, 1)),
+            ("undo", "Undo", "Undo (Ctrl+Z)", board.undo),
+            ("redo", "Redo", "Redo (Ctrl+Shift+Z)", board.redo),
+        ):
+            self._button(key, text, tip, do, "" if text else "icon")
+        left = (self.buttons[key] for key in ("add", "duplicate", "remove", "up", "down"))
+        bar = row(*left, None, self.buttons["undo"], self.buttons["redo"])
+        self._total_title = label("Total", "title")
+        foot = row(self._total_title, self.totals, margins=(9, 0, 4, 0))
+        foot.setStretch(1, 1)
+        return card(column(bar, self.table, foot, margins=8))
+
+    def _refresh(self) -> None:
+        board, survey, theme = self.board, self.board.survey, self.session.theme
+        if board.draft is not self._kept:
+            self._kept = board.draft
+            self._keeping.start()
+            if self._job:
+                self._job.cancel()
+        self.name.setText(board.draft.name)
+        self.name.setCursorPosition(0)
+        self.diagram.refresh()
+        self.table.refresh()
+        self.editor.refresh()
+        self._describe()
+        self.totals.setText(_totals(survey))
+        self.totals.setToolTip(plain_tip(survey.problem))
+        set_kind(self.totals, "error" if survey.problem else "title")
+        place, works = board.draft.place(board.selected), survey.architecture is not None
+        for key, enabled in {
+            "duplicate": board.selected != INPUT,
+            "remove": board.selected != INPUT,
+            "up": place > 1,
+            "down": 0 < place < len(board.draft.layers),
+            "undo": bool(board.history.past),
+            "redo": bool(board.history.future),
+            **dict.fromkeys(("save", "code", "explore", "train"), works),
+        }.items():
+            self.buttons[key].setEnabled(enabled)
+        for key in ("up", "down"):
+            self.buttons[key].setIcon(icon(key, theme.text))
+
+    def _describe(self) -> None:
+        text = self.board.draft.description or "Green layers have weights; blue ones have none."
+        self.about.setText(text)
+        self.about.setToolTip(plain_tip(text[:600]))
+        self.legend.setText(self.diagram.volumes.legend)
+
+    def _follow(self) -> None:
+        board, before = self.board, self.board.draft
+        board.follow(self.bench.setup.network)
+        if (
+            before.edited
+            and board.draft is not before
+            and self.isVisible()
+            and not board.is_shelved
+        ):
+            offer = ("Bring it back", partial(board.open, before))
+            self.session.say(f"Your design “{before.name}” is put aside, under Open.", [offer])
+
+    def _keep(self) -> None:
+        self._keeping.stop()
+        with self.session.attempt():
+            self.board.keep()
+
+    def _name_design(self) -> None:
+        if self.name.isModified():
+            self.name.setModified(False)
+            self.board.set_name(self.name.text().strip())
+
+    def _ask_to_save(self) -> None:
+        name = self.board.draft.name
+        ask_to_save(self, "Save the design", name, {".toml": "Architectures"}, self.save)
+
+    def _fill_kinds(self, menu: QMenu) -> None:
+        self.editor.commit()
+        add_item(menu, f"After {self.board.selected}:", lambda: None, enabled=False)
+        for key, kind in KINDS.items():
+            add_item(menu, kind.title, partial(self._add, key))
+
+    def _add(self, kind: str) -> None:
+        with self.session.attempt():
+            self.board.add(kind)
+
+    def _fill_designs(self, menu: QMenu) -> None:
+        board, network = self.board, self.bench.setup.network
+        self.editor.commit()
+        add_item(menu, "An empty design", board.start_empty)
+        add_item(menu, f"The open network: {network.name}", partial(board.open_network, network))
+        kinds = f"{NETWORKS};;All files (*)"
+        add_item(menu, "A file…", partial(ask_to_open, self, "Open a design", kinds, self.open))
+        own = menu.addMenu("My earlier designs")
+        own.setEnabled(bool(board.aside))
+        for draft in board.aside:
+            weights = Survey(draft).parameters
+            size = "broken" if weights is None else f"{weights:,} weights"
+            text = f"{draft.name}\t{len(draft.layers)} layers, {size}"
+            add_item(own, text, partial(board.open, draft))
+        menu.addSeparator()
+        sizes = {
+            name: load_design(name).architecture.parameters for name in built_in_architectures()
+        }
+        for name in sorted(sizes, key=sizes.__getitem__):
+            add_item(menu, f"{name}\t{sizes[name]:,} weights", partial(self.open, name))
+
+
+def _totals(survey: Survey) -> str:
+    if survey.fault:
+        return f"Not known until {survey.fault.layer} is mended."
+    return survey.problem or (
+        f"{survey.parameters:,} weights · {survey.multiplications:,} multiplications"
+    )
