@@ -43,7 +43,7 @@ def command(
         raise UserError(f"{network.name} is not a classifier: it does not end in class scores.")
     require_preparation(network)
     adjustments = Adjustments(rotate=rotate, invert=invert, tidy=tidy)
-    files = [file for image in images for file in _pictures_in(image)]
+    files = [file for image in images for file in pictures_in(image)]
     results = []
     for file in tqdm(files, unit="picture", delay=2, leave=False, disable=None):
         try:
@@ -67,7 +67,7 @@ def command(
         sys.exit(1)
 
 
-def _pictures_in(image: str) -> list[str]:
+def pictures_in(image: str) -> list[str]:
     """A folder with no pictures is left as it is, to be reported in its turn."""
     found = (
         str(path)

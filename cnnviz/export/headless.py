@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,11 +24,10 @@ def ensure_application(windows_may_follow: bool = True) -> "QCoreApplication":
     Qt picks its platform once for each process. So where a window may follow and a display
     answers, that display is used, though nothing appears on it. Commands pass False.
     """
-    try:
-        from PySide6.QtGui import QGuiApplication
-        from PySide6.QtWidgets import QApplication
-    except ImportError as error:
-        raise UserError(f"Qt lacks a system library ({error}). {INSTALL}") from error
+    require_qt()
+    from PySide6.QtGui import QGuiApplication
+    from PySide6.QtWidgets import QApplication
+
     running = QApplication.instance()
     if isinstance(running, QGuiApplication):
         return running
@@ -44,6 +44,13 @@ def ensure_application(windows_may_follow: bool = True) -> "QCoreApplication":
     # So that cnnviz.show() can say why there is no window.
     app.setProperty("unseen", True)
     return app
+
+
+def require_qt() -> None:
+    try:
+        import_module("PySide6.QtWidgets")
+    except ImportError as error:
+        raise UserError(f"Qt lacks a system library ({error}). {INSTALL}") from error
 
 
 def _display_answers() -> bool:

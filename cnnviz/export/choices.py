@@ -1,0 +1,74 @@
+"""What can be chosen of an export. No Qt here, so that `cnnviz --help` stays quick."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+
+from cnnviz.errors import UserError
+
+PICTURE_FORMATS = ("png", "svg", "pdf")
+RAW_FORMATS = ("npz", "csv")
+FILM_FORMATS = ("gif", "webp", "mp4")
+
+LAYER_ARRAYS = {
+    "maps": "Feature maps",
+    "gradients": "Gradients of the maps",
+    "filters": "Filters",
+    "filter-gradients": "Gradients of the filters",
+}
+ATTRIBUTIONS = {"saliency": "Saliency", "grad-cam": "Grad-CAM", "occlusion": "Occlusion"}
+ARRAYS = LAYER_ARRAYS | ATTRIBUTIONS
+VIEWS = {"closeup": "Close-up", "overview": "Overview", "both": "Overview and close-up"}
+MODES = ("arithmetic", "formula", "code")
+PHASES = ("forward", "loss", "backward", "update")
+GROUNDS = ("light", "dark", "transparent")
+Ground = Literal["light", "dark", "transparent"]
+
+SCALES = (0.25, 16)
+CELLS = (1, 512)
+SECONDS = (0.2, 900)
+FRAME_RATES = (1, 50)
+WIDTHS, HEIGHTS = (160, 3840), (90, 2160)
+
+
+class Look(msgspec.Struct, frozen=True, kw_only=True):
+    ground: Ground = "light"
+    labels: bool = True
+    legend: bool = True
+    # Pixels to one of the window's.
+    scale: float = 2.0
+    # Pixels along the side of one cell of a map. None: what suits the sheet.
+    cell: int | None = None
+    # A colour scale for each map, instead of one for a layer with its activation and pooling.
+    per_map: bool = False
+
+    def __post_init__(self) -> None:
+        require_one_of("ground", self.ground, GROUNDS)
+        _require_within("scale", self.scale, SCALES)
+        _require_within("cell size", self.cell, CELLS)
+
+
+class Pace(msgspec.Struct, frozen=True, kw_only=True):
+    """Of an animation. None is whatever suits it."""
+
+    seconds: float | None = None
+    fps: int = 25
+    width: int | None = None
+    height: int | None = None
+
+    def __post_init__(self) -> None:
+        _require_within("length in seconds", self.seconds, SECONDS)
+        _require_within("frame rate", self.fps, FRAME_RATES)
+        _require_within("width", self.width, WIDTHS)
+        _require_within("height", self.height, HEIGHTS)
+
+
+def require_one_of(name: str, value: str, allowed: Iterable[str]) -> None:
+    if value not in allowed:
+        raise UserError(f"The {name} must be one of {', '.join(allowed)}; not {value!r}.")
+
+
+def _require_within(name: str, value: float | None, ends: tuple[float, float]) -> None:
+    if value is not None and not ends[0] <= value <= ends[1]:
+        raise UserError(f"The {name} must be from {ends[0]} to {ends[1]}; not {value}.")

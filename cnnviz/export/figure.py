@@ -1,0 +1,179 @@
+"""Something that can be painted, and the PNG, SVG and PDF files that it becomes."""
+
+import io
+import json
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+from xml.sax.saxutils import escape
+
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSize, QSizeF, Qt
+from PySide6.QtGui import QColor, QImage, QPageSize, QPaintDevice, QPainter, QPdfWriter
+from PySide6.QtSvg import QSvgGenerator
+
+from cnnviz import __version__
+from cnnviz.errors import UserError
+from cnnviz.export.choices import Look
+from cnnviz.paint.canvas import Canvas
+from cnnviz.paint.theme import DARK, LIGHT, MONO, SANS, Theme
+
+RECORD_VERSION = 1
+SOFTWARE = f"cnnviz {__version__}"
+MOST_PIXELS, LONGEST_SIDE = 80_000_000, 32_000
+# Units to an inch. Fixed, so that no export depends on the screen.
+DPI = 96
+# In SVG and PDF, maps are stored with this many pixels to a unit.
+SHARPNESS = 4
+
+Record = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Figure:
+    # In the window's units, before any scaling.
+    width: float
+    height: float
+    draw: Callable[[Canvas], object]
+    title: str
+    # The network, the layer and the colour ranges that made it.
+    record: Record
+
+
+def theme_of(look: Look) -> Theme:
+    return DARK if look.ground == "dark" else LIGHT
+
+
+def record_text(record: Record) -> str:
+    """JSON in plain ASCII, which every format can hold."""
+    return json.dumps({"version": RECORD_VERSION, "software": SOFTWARE, **record})
+
+
+def pixel_size(figure: Figure, scale: float) -> tuple[int, int]:
+    return max(1, round(figure.width * scale)), max(1, round(figure.height * scale))
+
+
+def rendered(figure: Figure, look: Look, scale: float | None = None) -> QImage:
+    scale = scale or look.scale
+    width, height = pixel_size(figure, scale)
+    if width * height > MOST_PIXELS or max(width, height) > LONGEST_SIDE:
+        raise UserError(
+            f"{figure.title}: {width:,} × {height:,} pixels is too large. The most is "
+            f"{MOST_PIXELS // 10**6} megapixels, and {LONGEST_SIDE:,} a side. Lower the scale."
+        )
+    image = QImage(width, height, QImage.Format.Format_ARGB32_Premultiplied)
+    image.setDotsPerMeterX(round(DPI / 0.0254))
+    image.setDotsPerMeterY(round(DPI / 0.0254))
+    image.fill(QColor(0, 0, 0, 0) if look.ground == "transparent" else theme_of(look).panel)
+    with QPainter(image) as painter:
+        painter.scale(scale, scale)
+        figure.draw(Canvas(painter, theme_of(look)))
+    return image
+
+
+def pil_image(image: QImage, look: Look) -> Image.Image:
+    mode, layout = ("RGBA", "BGRa") if look.ground == "transparent" else ("RGB", "BGRX")
+    return Image.frombytes(mode, (image.width(), image.height()), image.constBits(), "raw", layout)
+
+
+def to_image(figure: Figure, look: Look) -> Image.Image:
+    image = pil_image(rendered(figure, look), look)
+    image.info["Description"] = record_text(figure.record)
+    return image
+
+
+def encode(figure: Figure, format: str, look: Look) -> bytes:
+    return {"png": _png, "svg": _svg, "pdf": _pdf}[format](figure, look)
+
+
+def xmp_packet(title: str, record: Record) -> bytes:
+    fields = "".join(
+        f'<dc:{key}><rdf:Alt><rdf:li xml:lang="x-default">{escape(text)}</rdf:li></rdf:Alt>'
+        f"</dc:{key}>"
+        for key, text in (("title", _printable(title)), ("description", record_text(record)))
+    )
+    return (
+        '<x:xmpmeta xmlns:x="adobe:ns:meta/">'
+        '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+        f'<rdf:Description rdf:about="" xmlns:dc="http://purl.org/dc/elements/1.1/">{fields}'
+        "</rdf:Description></rdf:RDF></x:xmpmeta>"
+    ).encode()
+
+
+def _png(figure: Figure, look: Look) -> bytes:
+    notes, file = PngInfo(), io.BytesIO()
+    notes.add_text("Title", _printable(figure.title))
+    notes.add_text("Description", record_text(figure.record))
+    notes.add_text("Software", SOFTWARE)
+    dpi = DPI * look.scale
+    to_image(figure, look).save(file, "PNG", pnginfo=notes, dpi=(dpi, dpi), compress_level=2)
+    return file.getvalue()
+
+
+def _svg(figure: Figure, look: Look) -> bytes:
+    buffer, generator = QBuffer(), QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)
+    generator.setOutputDevice(buffer)
+    generator.setResolution(DPI)
+    generator.setSize(QSize(*pixel_size(figure, 1)))
+    generator.setViewBox(QRectF(0, 0, figure.width, figure.height))
+    generator.setTitle(figure.title)
+    generator.setDescription(record_text(figure.record))
+    _paint_vectors(generator, figure, look)
+    # Qt escapes the quotes and brackets in all text, so these patterns only ever meet markup.
+    text = _printable(bytes(buffer.data().data()).decode(errors="replace"))
+    for family, fallback in (
+        (f"{SANS},{MONO}", f"{SANS}, Helvetica, Arial, sans-serif"),
+        (MONO, f"{MONO}, Menlo, Consolas, monospace"),
+    ):
+        text = text.replace(f'font-family="{family}"', f'font-family="{fallback}"')
+    return text.replace("<image ", '<image style="image-rendering:pixelated" ').encode()
+
+
+def _pdf(figure: Figure, look: Look) -> bytes:
+    buffer = QBuffer()
+    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+    writer = QPdfWriter(buffer)
+    writer.setResolution(DPI)
+    # A page is a whole number of points.
+    points = QSizeF(*(math.ceil(side * 72 / DPI) for side in (figure.width, figure.height)))
+    exact = QPageSize.SizeMatchPolicy.ExactMatch
+    writer.setPageSize(QPageSize(points, QPageSize.Unit.Point, matchPolicy=exact))
+    writer.setPageMargins(QMarginsF())
+    writer.setTitle(figure.title)
+    writer.setCreator(SOFTWARE)
+    writer.setDocumentXmpMetadata(xmp_packet(figure.title, figure.record))
+    _paint_vectors(writer, figure, look)
+    return bytes(buffer.data().data())
+
+
+def _paint_vectors(device: QPaintDevice, figure: Figure, look: Look) -> None:
+    with _SharpPainter(device) as painter:
+        painter.setRenderHint(QPainter.RenderHint.LosslessImageRendering)
+        if look.ground != "transparent":
+            page = QRectF(0, 0, figure.width + 2, figure.height + 2)
+            painter.fillRect(page, QColor(theme_of(look).panel))
+        figure.draw(Canvas(painter, theme_of(look)))
+
+
+class _SharpPainter(QPainter):
+    """Some viewers blur a small picture whatever the file asks, so each cell gets many pixels."""
+
+    def drawImage(  # type: ignore[override]
+        self, rect: QRectF, image: QImage, part: QRectF | None = None
+    ) -> None:
+        image = image.copy(part.toRect()) if part else image
+        shown = self.transform().mapRect(rect)
+        sharpness = min(SHARPNESS, 3000 / max(shown.width(), shown.height(), 1))
+        width, height = (
+            cells * max(1, math.ceil(sharpness * units / cells))
+            for cells, units in ((image.width(), shown.width()), (image.height(), shown.height()))
+        )
+        super().drawImage(rect, image.scaled(width, height, Qt.AspectRatioMode.IgnoreAspectRatio))
+
+
+def _printable(text: str) -> str:
+    """Without the characters that XML forbids."""
+    return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)

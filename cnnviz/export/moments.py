@@ -1,0 +1,164 @@
+"""One moment of a pass, as the window shows it: the close-up, the overview, or both."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QImage, QPainter
+
+from cnnviz.core.terms import Tensor
+from cnnviz.core.trace import Trace
+from cnnviz.export.choices import VIEWS, require_one_of
+from cnnviz.export.figure import Figure, Record
+from cnnviz.paint import overlay
+from cnnviz.paint.canvas import LARGE, SMALL, Canvas
+from cnnviz.paint.closeup import Answer, draw_closeup, words_for, zoom_for, zoomed
+from cnnviz.paint.overview import Overview
+from cnnviz.paint.scales import Scale, Scales
+from cnnviz.paint.theme import LIGHT
+from cnnviz.paint.track import HEIGHT, Track
+from cnnviz.story import captions
+from cnnviz.story.story import Frame
+from cnnviz.workbench.bench import Mode
+
+MARGIN, HEADING, CAPTION = 14, 30, 40
+SIZES = {"closeup": (1000, 380), "overview": (1180, 380), "both": (1180, 760)}
+
+
+class NotedScales(Scales):
+    """Remembers the colour ranges that were used, for the figure's record."""
+
+    def __init__(self, trace: Trace, per_map: bool = False) -> None:
+        super().__init__(trace, per_map)
+        self.used: dict[str, list[float]] = {}
+
+    def of(self, tensor: Tensor, channel: int | None = None) -> Scale:
+        scale = super().of(tensor, channel)
+        name = f"{tensor}[{channel}]" if self.per_map and channel is not None else str(tensor)
+        self.used[name] = [scale.low, scale.high]
+        return scale
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Everything but the moment."""
+
+    scales: Scales
+    # One of VIEWS.
+    view: str = "closeup"
+    mode: Mode = "arithmetic"
+    answer: Answer | None = None
+    # The close-up's heading and sentence.
+    labels: bool = True
+    # Layers and cells that the playhead has not reached are veiled.
+    playing: bool = False
+    off: frozenset[tuple[str, int]] = frozenset()
+    unfolded: frozenset[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        require_one_of("view", self.view, VIEWS)
+
+    def draw(self, canvas: Canvas, rect: QRectF, frame: Frame) -> None:
+        rect = rect.adjusted(MARGIN, MARGIN - 4, -MARGIN, 4 - MARGIN)
+        if self.view == "overview":
+            self.draw_overview(canvas, rect, frame)
+            return
+        if self.view == "both":
+            top = QRectF(rect.left(), rect.top(), rect.width(), _overview_height(rect.height()))
+            track = QRectF(rect.left(), rect.bottom() - HEIGHT + 4, rect.width(), HEIGHT)
+            self.draw_overview(canvas, top, frame)
+            _draw_track(canvas, track, frame)
+            canvas.fill(QRectF(rect.left(), top.bottom() + 5, rect.width(), 1), canvas.theme.border)
+            rect = rect.adjusted(0, top.height() + 10, 0, 4 - HEIGHT)
+        self._draw_closeup(canvas, rect, frame)
+
+    def overview(self, width: float, height: float) -> Overview:
+        architecture = self.scales.trace.network.architecture
+        return Overview(architecture, self.scales, int(width), int(height), 1.0, self.unfolded)
+
+    def draw_overview(self, canvas: Canvas, rect: QRectF, frame: Frame | None) -> None:
+        """One that is wider than the rect scrolls to keep the playhead in view."""
+        overview = self.overview(rect.width(), rect.height())
+        still, offset = overview.still_for(frame), 0.0
+        if frame and overview.width > rect.width() + 1:
+            column = overview.column(frame.segment.layer or frame.trace.last.name).rect
+            offset = max(0, min(column.center().x(), overview.width - rect.width() / 2))
+            offset = round(max(0, offset - rect.width() / 2))
+        with zoomed(canvas, rect, 1) as room:
+            canvas.painter.translate(-offset, 0)
+            if frame:
+                overlay.draw_backdrop(canvas, overview, frame)
+            overview.draw_still(canvas, still, room.translated(offset, 0))
+            if frame:
+                overlay.draw_playhead(canvas, overview, frame, still, self.playing)
+            for name, channel in self.off:
+                overlay.draw_switched_off(canvas, overview, name, channel, still)
+
+    def _draw_closeup(self, canvas: Canvas, rect: QRectF, frame: Frame) -> None:
+        if self.labels:
+            words, theme = words_for(frame, self.mode, self.answer), canvas.theme
+            head = QRectF(rect.left(), rect.top(), rect.width(), HEADING - 2)
+            colour = theme.of_phase(frame.segment.phase)
+            head.setLeft(canvas.text(head, words.title, LARGE, colour, True, "left").right() + 12)
+            canvas.text(head.translated(0, 1), words.whereabouts, colour=theme.muted, align="left")
+            foot = QRectF(rect.left(), rect.bottom() - CAPTION + 2, rect.width(), CAPTION - 2)
+            canvas.paragraph(foot, words.sentence)
+            rect = rect.adjusted(0, HEADING, 0, -CAPTION)
+        with zoomed(canvas, rect, zoom_for(rect.width(), rect.height())) as room:
+            inside = room.adjusted(2, 2, -2, -2)
+            draw_closeup(canvas, inside, frame, self.scales, self.mode, self.answer)
+
+    def record(self, frames: Iterable[Frame], **more: Any) -> Record:
+        """The colour ranges are found by painting these frames onto a single pixel."""
+        noted = NotedScales(self.scales.trace, self.scales.per_map)
+        pixel = QImage(1, 1, QImage.Format.Format_RGB32)
+        with QPainter(pixel) as painter:
+            for frame in frames:
+                rect = QRectF(0, 0, *SIZES[self.view])
+                replace(self, scales=noted).draw(Canvas(painter, LIGHT), rect, frame)
+        network = self.scales.trace.network.name
+        return {"network": network, "shows": self.view, **more, "colour_ranges": noted.used}
+
+
+def moment(scene: Scene, frame: Frame) -> Figure:
+    """An overview that would scroll in the window is shown whole."""
+    width, height = SIZES[scene.view]
+    if scene.view == "overview":
+        whole = scene.overview(width - 2 * MARGIN, height - 2 * MARGIN + 8).width + 2 * MARGIN
+        width = max(width, int(whole) + (whole > width))
+    segment = frame.segment
+    address = frame.story.timeline.address(segment.first + frame.step)
+    return Figure(
+        width,
+        height,
+        lambda canvas: scene.draw(canvas, QRectF(0, 0, width, height), frame),
+        f"{frame.trace.network.name} · {captions.title(frame)}",
+        scene.record([frame], layer=segment.layer or None, position=address),
+    )
+
+
+def stem_of(scene: Scene, frame: Frame) -> str:
+    asked = [] if scene.mode == "arithmetic" else [scene.mode]
+    segment = frame.segment
+    return "-".join(filter(None, [segment.layer, segment.phase, *asked, scene.view]))
+
+
+def _overview_height(height: float) -> int:
+    return round(0.47 * (height - HEIGHT))
+
+
+def _draw_track(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
+    track = Track(frame.story.timeline, rect.width())
+    x = track.x_of(frame)
+    with zoomed(canvas, rect, 1):
+        track.draw_marks(canvas, passed=False)
+        track.draw_labels(canvas)
+        canvas.text(
+            track.status_rect(), captions.status(frame), SMALL, canvas.theme.muted, align="right"
+        )
+        canvas.painter.save()
+        canvas.painter.setClipRect(QRectF(0, 0, x, HEIGHT))
+        track.draw_marks(canvas, passed=True)
+        canvas.restore()
+        track.draw_playhead(canvas, x)
