@@ -26,6 +26,7 @@ from cnnviz.core.training import (
     predict,
     warm_up,
 )
+from cnnviz.core.training.settings import epochs_for
 from cnnviz.files.datasets import load_data
 from cnnviz.files.networks import load_design, load_network
 from cnnviz.files.strokes import draw_strokes
@@ -64,7 +65,8 @@ def soon():
 
 def cats():
     data = load_data(OUTSIDE / "cats-and-dogs.zip")
-    for epochs, changes in ((5, None), (15, Augmentation.suited_to(data))):
+    epochs = epochs_for(len(data.train))
+    for changes in (None, Augmentation.suited_to(data)):
         chosen = {"epochs": epochs, "schedule": "cosine", "augmentation": changes}
         runs = (finish(start("colour", data, seed=seed, **chosen)) for seed in range(3))
         found = ", ".join(f"{run.test().accuracy:.1%}" for run in runs)

@@ -35,13 +35,14 @@ TRAIN = "train digits --data bars.npz --out mine.cnnviz"
 
 
 def test_a_trained_network_evaluates_to_the_figure_that_training_gave():
-    trained = json.loads(cnnviz(f"{TRAIN} --epochs 15 --json").stdout)
+    trained = json.loads(cnnviz(f"{TRAIN} --amount 64 --json").stdout)
     assert set(trained) == {"test_accuracy", "images_per_second"}
     assert trained["test_accuracy"] > 0.9
     tested = json.loads(cnnviz("evaluate mine.cnnviz --data bars.npz --json").stdout)
     assert tested == {"accuracy": trained["test_accuracy"], "count": 60}
     network = load_network("mine.cnnviz")
     assert (network.name, network.training["test_accuracy"]) == ("mine", tested["accuracy"])
+    assert network.training["epochs_done"] == 50_000 // 300
     matrix = cnnviz("evaluate mine.cnnviz --data bars.npz").stdout.splitlines()[-3:]
     counts = np.array([row.split()[1:] for row in matrix], int)
     assert counts.sum(axis=1).tolist() == [20] * 3

@@ -81,6 +81,7 @@ def test_stepping_by_batch_and_by_epoch():
 
 def test_the_rate_changes_while_running_and_follows_the_schedule():
     run = start(optimizer="sgd", epochs=4, schedule="cosine")
+    assert run.checks[0].rate == pytest.approx(0.05 / run.steps_per_epoch)
     run.finish_epoch()
     run.finish_epoch()
     assert run.checks[-1].rate == pytest.approx(0.025)
