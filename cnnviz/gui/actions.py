@@ -75,9 +75,7 @@ def menus(window: "MainWindow") -> dict[str, list[Item]]:
             ("Open &recent", documents.fill_recent),
             None,
             Entry("save moment", "Save this &moment…", "Ctrl+S", documents.ask_to_save_moment),
-            Entry(
-                "save network", "&Save the network…", "Ctrl+Shift+S", documents.ask_to_save_network
-            ),
+            Entry("save network", "&Save the network…", "Ctrl+Shift+S", window.ask_to_save_network),
             None,
             Entry("export", "&Export…", "Ctrl+E", window.export),
             (

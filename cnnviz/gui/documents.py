@@ -149,6 +149,15 @@ class Documents(QObject):
             lambda path: self._write(path, lambda: save_network(network, path)),
         )
 
+    def save_network(self, network: Network, path: Path, then: Callable[[], None]) -> None:
+        """For one that is not on the bench. `then` runs on the worker, once the file is written."""
+
+        def write() -> None:
+            save_network(network, path)
+            then()
+
+        self._write(path, write)
+
     def ask_to_export_network(self, form: str) -> None:
         from cnnviz.files.converting import design_of, save_onnx, save_source
 

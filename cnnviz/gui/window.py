@@ -83,7 +83,8 @@ class MainWindow(QMainWindow):
         self.explore.sidebar.sees.stages_wanted.connect(self.adjust_input)
         self._name_network()
         if not self.restoreGeometry(QByteArray(session.settings.geometry)):
-            self.resize(self.screen().availableSize().boundedTo(QSize(1440, 900)))
+            # A small screen must also have room for the title bar.
+            self.resize(QSize(1440, 900).boundedTo(self.screen().availableSize() - QSize(4, 36)))
         self.explore.setFocus()
         QTimer.singleShot(0, self, self._greet)
 
@@ -168,6 +169,11 @@ class MainWindow(QMainWindow):
 
     def export(self, source: str = "", hit: Hit | None = None) -> None:
         import_module("cnnviz.gui.exporting.dialog").open_export(self, source, hit)
+
+    def ask_to_save_network(self) -> None:
+        """The one that is on show, which in Train is the run's."""
+        view = self.stack.currentWidget()
+        getattr(view, "ask_to_save_network", self.documents.ask_to_save_network)()
 
     def copy(self) -> None:
         import_module("cnnviz.gui.exporting.dialog").copy_closeup(self)
