@@ -15,25 +15,12 @@ from cnnviz.core.data import DataSet
 from cnnviz.core.network import Network
 from cnnviz.core.training import Check, Evaluation, Point, Run, Settings, Snapshot, evaluate
 from cnnviz.errors import UserError
-from cnnviz.files.datasets.drawings import Drawings
 from cnnviz.files.runs import RunKeeper, SavedRun
+from cnnviz.workbench.recipe import Recipe
 
 # Long enough that waiting for the GIL costs little, short enough that Pause seems immediate.
 STRETCH = 0.04
 SECONDS_BETWEEN_SLOW_CHECKS = 0.4
-
-
-@dataclass(frozen=True, eq=False)
-class Recipe:
-    """Everything that decides a run."""
-
-    source: str | Path
-    # What the data was made from besides its source: the drawings of my own symbols.
-    drawings: Drawings | None
-    network: Network
-    # Only the network's layers are used, with random weights.
-    fresh: bool
-    settings: Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +101,8 @@ class Experiment:
         self.save_problem = ""
         # Pictures a second by the clock, validation and slow motion included.
         self.speed = 0.0
+        # The rate at which it last diverged.
+        self.diverged_at = 0.0
         self._copy_due = 0.0
         self.standing = Standing(
             run.step, run.curve, run.checks, run.snapshots, run.validation, run.network, run.step
@@ -182,6 +171,8 @@ class Experiment:
                     self.speed = (run.pictures_seen - seen) / (now - began)
                     began, seen = now, run.pictures_seen
         run.check()
+        if run.divergence:
+            self.diverged_at = run.rate
         self._copy_due, self.speed = 0.0, 0.0
         self._publish()
         if run.step:

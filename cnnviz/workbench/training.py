@@ -13,30 +13,30 @@ from typing import Any
 
 import msgspec
 
-from cnnviz.core.arrays import Array, Progress, Shape, no_progress
+from cnnviz.core.arrays import Array, Progress, no_progress
 from cnnviz.core.data import DataSet
 from cnnviz.core.fitting import fit_to_data
 from cnnviz.core.network import Network
 from cnnviz.core.preparation import Preparation
-from cnnviz.core.training import Augmentation, Run, Settings, Snapshot, fresh_network
+from cnnviz.core.training import Augmentation, Run, Settings, Snapshot
 from cnnviz.errors import UserError
-from cnnviz.files.datasets import from_drawings, load_data
 from cnnviz.files.prepare import scaled
 from cnnviz.files.runs import RunKeeper
 from cnnviz.workbench import pokes
 from cnnviz.workbench.bench import Workbench
 from cnnviz.workbench.earlier_runs import EarlierRuns
-from cnnviz.workbench.experiment import Experiment, Recipe, Summary, end_of
+from cnnviz.workbench.experiment import Experiment, Summary, end_of
+from cnnviz.workbench.recipe import AT, SYMBOLS, Recipe
 from cnnviz.workbench.setup import Source
 from cnnviz.workbench.symbols import Symbols, symbols_path
 
-SYMBOLS = "my own symbols"
+__all__ = ["PANELS", "SYMBOLS", "Trainer", "input_of"]
+
 PANELS = ("data", "augmentation", "filters", "gradients", "confusion", "mistakes", "runs")
 EPOCHS = 5
 # A few drawings make an epoch of one batch, and need variety to generalise from.
 SYMBOL_EPOCHS = 300
 SYMBOL_CHANGES = Augmentation(shift=0.06, turn=15, zoom=0.15, slant=0.2, warp=0.035, contrast=0.2)
-AT = " @ "
 
 
 class Trainer:
@@ -66,8 +66,9 @@ class Trainer:
     @property
     def recipe(self) -> Recipe:
         drawings = self.symbols.drawings if self.source == SYMBOLS else None
-        network = self.bench.setup.network if self.fresh else self.bench.setup.live_network
-        return Recipe(self.source, drawings, network, self.fresh, self.settings)
+        setup = self.bench.setup
+        off = frozenset() if self.fresh else setup.off
+        return Recipe(self.source, drawings, setup.network, off, self.fresh, self.settings)
 
     @property
     def data(self) -> DataSet | None:
@@ -96,7 +97,7 @@ class Trainer:
         differences = {
             "data": was.source != now.source or was.drawings is not now.drawings,
             "network": not self._is_network_of(experiment, now.network),
-            "starting weights": was.fresh != now.fresh,
+            "starting weights": was.fresh != now.fresh or not was.off >= now.off,
         } | {
             name.replace("_", " "): getattr(was.settings, name) != getattr(now.settings, name)
             for name in Settings.__struct_fields__
@@ -147,8 +148,8 @@ class Trainer:
             data = self._data_of(recipe, progress)
             wanted = recipe.network
             if not recipe.fresh and wanted.input_shape != data.input_shape:
-                data = _read(recipe, progress, wanted.input_shape, wanted.preparation)
-            run = Run(_first_weights(recipe, data), data, recipe.settings, threads=self.threads)
+                data = recipe.read_data(progress, wanted.input_shape, wanted.preparation)
+            run = Run(recipe.first_weights(data), data, recipe.settings, threads=self.threads)
             progress(1)
             source = None if recipe.source == SYMBOLS else recipe.source
             keeper = RunKeeper(run, source) if self.keep else None
@@ -300,7 +301,7 @@ class Trainer:
         if again or not (loaded and loaded[0] == recipe.source and loaded[1] is recipe.drawings):
             if recipe.source == SYMBOLS and self.symbols.lacking:
                 raise UserError(self.symbols.lacking)
-            self._loaded = loaded = recipe.source, recipe.drawings, _read(recipe, progress)
+            self._loaded = loaded = recipe.source, recipe.drawings, recipe.read_data(progress)
             self._tell()
         assert loaded is not None
         return loaded[2]
@@ -318,29 +319,3 @@ class Trainer:
 
 def input_of(data: DataSet, number: int, network: Network) -> Array:
     return scaled(data.train.input(number), network.preparation or Preparation())
-
-
-def _read(
-    recipe: Recipe,
-    progress: Progress,
-    shape: Shape | None = None,
-    preparation: Preparation | None = None,
-) -> DataSet:
-    if recipe.drawings is not None:
-        return from_drawings(recipe.drawings, SYMBOLS, shape)
-    return load_data(recipe.source, shape, progress, preparation)
-
-
-def _first_weights(recipe: Recipe, data: DataSet) -> Network:
-    """Where the data has another number of classes, the last layer starts afresh in any case."""
-    own = recipe.network
-    details = {"name": own.name.split(AT)[0], "description": f"Trained on {data.name}."}
-    fresh = fresh_network(own.architecture, data, recipe.settings.seed, **details)
-    if recipe.fresh:
-        return fresh
-    kept = {
-        node.name: own.params[node.name]
-        for node in fresh.architecture
-        if node.param_shapes == own.architecture[node.name].param_shapes
-    }
-    return replace(fresh.with_params(kept), preparation=own.preparation)

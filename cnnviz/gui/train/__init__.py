@@ -1,10 +1,53 @@
 """The Train view. This module is imported at every start, so it stays light."""
 
+import time
 from typing import TYPE_CHECKING
 
+from cnnviz.core.arrays import Progress
+from cnnviz.files.places import user_folder
+
 if TYPE_CHECKING:
+    from cnnviz.files.runs import SavedRun
+    from cnnviz.gui.session import Session
     from cnnviz.gui.window import MainWindow
+
+ANSWERED = "runs offered until"
+
+
+def stop_offering(session: "Session") -> None:
+    """The runs saved so far stay in the Runs panel, but are not offered at the start."""
+    session.settings.choices[ANSWERED] = time.time()
+    session.save_settings()
 
 
 def greet(window: "MainWindow") -> None:
-    """Make any offer that belongs to the start."""
+    """Offer the last run. Unless there is one, this costs a look into a folder."""
+    session = window.session
+    answered = session.settings.choices.get(ANSWERED)
+    since = answered if isinstance(answered, float) else 0.0
+    if not any(user_folder().glob("runs/*/run.cnnviz")):
+        return
+
+    def find(progress: Progress) -> list["SavedRun"]:
+        if all(path.stat().st_mtime < since for path in user_folder().glob("runs/*/run.cnnviz")):
+            return []
+        from cnnviz.files.runs import unfinished_runs
+
+        return [saved for saved in unfinished_runs() if saved.header.saved_at > since]
+
+    def offer(found: list["SavedRun"]) -> None:
+        if not found:
+            return
+        header, folder = found[0].header, found[0].folder
+
+        def reopen() -> None:
+            window.show_view("train")
+            window.view("train").reopen(folder)
+
+        session.say(
+            f"Your run on {header.data_name} was saved after {header.epoch:.2f} epochs, with "
+            f"{header.checks[-1].accuracy:.1%} of its validation pictures right.",
+            [("Open the run", reopen), ("Not now", lambda: stop_offering(session))],
+        )
+
+    session.jobs.start("", find, offer)

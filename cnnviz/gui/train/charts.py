@@ -1,0 +1,251 @@
+"""Charts: pyqtgraph draws the axes and lines, under a painted title and legend."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QContextMenuEvent, QMouseEvent, QPainter
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from cnnviz.gui.painted import Painted
+from cnnviz.gui.train.driver import Driver
+from cnnviz.gui.train.plots import TINY, Plot, plot_of, share
+from cnnviz.gui.widgets import column
+from cnnviz.paint.canvas import BODY, SMALL, Canvas, Hit, text_width
+from cnnviz.paint.theme import Theme, font
+from cnnviz.story.numbers import significant
+
+ROW = 19
+
+
+class Axis(pg.AxisItem):  # type: ignore[misc]
+    def paint(self, painter: QPainter, *_: Any) -> None:
+        """pyqtgraph would replay a QPicture, which changes size with the device's resolution."""
+        painter.setFont(self.style["tickFont"])
+        if specs := self.generateDrawSpecs(painter):
+            painter.save()
+            self.drawPicture(painter, *specs)
+            painter.restore()
+
+
+class Graph(pg.GraphicsView):  # type: ignore[misc]
+    """A PlotItem's parts without its menus, which take long to build."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.box = pg.ViewBox(enableMouse=False, enableMenu=False)
+        self.box.disableAutoRange()
+        self.left, self.bottom = Axis("left", linkView=self.box), Axis("bottom", linkView=self.box)
+        self.grid = pg.GraphicsLayout()
+        self.grid.setContentsMargins(0, 8, 14, 0)
+        self.grid.setSpacing(0)
+        self.grid.addItem(self.left, 0, 0)
+        self.grid.addItem(self.box, 0, 1)
+        self.grid.addItem(self.bottom, 1, 1)
+        self.setCentralItem(self.grid)
+        for axis in (self.left, self.bottom):
+            axis.setStyle(tickFont=font(SMALL), tickLength=0, hideOverlappingLabels=False)
+            axis.setZValue(-1000)
+        self.left.setWidth(46)
+        self.left.setGrid(255)
+        self.bottom.setHeight(20)
+        self.marker = pg.InfiniteLine()
+        self.box.addItem(self.marker, ignoreBounds=True)
+        self.curves: list[Any] = []
+        self._frame: object = None
+
+    def show_plot(self, plot: Plot, theme: Theme) -> None:
+        frame = plot.end, plot.low, plot.high, plot.is_logarithmic, theme, self.size()
+        if frame != self._frame:
+            self._frame = frame
+            self._show_frame(plot, theme)
+        while len(self.curves) < len(plot.lines):
+            self.curves.append(pg.PlotCurveItem(skipFiniteCheck=True))
+            self.box.addItem(self.curves[-1], ignoreBounds=True)
+        for curve in self.curves[len(plot.lines) :]:
+            curve.hide()
+        for curve, line in zip(self.curves, plot.lines, strict=False):
+            values = np.log10(line.values.clip(TINY)) if plot.is_logarithmic else line.values
+            pen = pg.mkPen(line.colour, width=line.width, cosmetic=True)
+            pen.setCapStyle(Qt.PenCapStyle.RoundCap)
+            # One long, wide, smooth path is far slower to draw than its pieces.
+            curve.setSegmentedLineMode("on" if line.width > 1 else "off")
+            curve.setData(line.epochs, values, pen=pen, antialias=line.width > 1)
+            curve.show()
+        self.marker.setVisible(plot.marker is not None)
+        self.marker.setValue(plot.marker or 0)
+
+    def _show_frame(self, plot: Plot, theme: Theme) -> None:
+        self.setBackground(theme.panel)
+        self.marker.setPen(pg.mkPen(theme.text, style=Qt.PenStyle.DashLine))
+        for axis in (self.left, self.bottom):
+            axis.setPen(theme.border)
+            axis.setTextPen(theme.muted)
+        most = max(2, (self.height() - 28) // 28)
+        low, high = plot.low, plot.high
+        if plot.is_logarithmic:
+            ticks = [(math.log10(at), _tick(at)) for at in _logarithmic_ticks(low, high, most)]
+            low, high = math.log10(low), math.log10(high)
+        else:
+            write = (lambda at: f"{at:.0%}") if plot.is_share else _tick
+            ticks = [(at, write(at)) for at in _even_ticks(low, high, most, plot.is_share)]
+            high += 0.02 * (high - low)
+        self.left.setTicks([ticks])
+        across = _even_ticks(0, plot.end, max(2, (self.width() - 60) // 56))
+        self.bottom.setTicks([[(at, _tick(at)) for at in across]])
+        self.box.setRange(xRange=(0, plot.end * 1.005), yRange=(low, high), padding=0)
+
+
+class Heading(Painted):
+    def __init__(self, driver: Driver) -> None:
+        super().__init__(driver.session, "Legend")
+        self.plot = Plot("")
+        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+
+    def draw(self, canvas: Canvas, rect: QRectF) -> None:
+        draw_heading(canvas, rect, self.plot)
+
+
+class Chart(QWidget):
+    """Pointing reads off the figures, and dragging goes through the snapshots."""
+
+    menu_wanted = Signal(object, object)
+
+    def __init__(self, driver: Driver, name: str) -> None:
+        super().__init__()
+        self.driver, self.trainer, self.name = driver, driver.trainer, name
+        self.heading, self.graph = Heading(driver), Graph()
+        self.setLayout(column(self.heading, self.graph, spacing=0))
+        self.setAccessibleName(f"Chart of {name}")
+        self.setMinimumSize(200, 120)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.setMouseTracking(True)
+        self._key: object = None
+
+    @property
+    def plot(self) -> Plot:
+        return self.heading.plot
+
+    def refresh(self) -> None:
+        trainer, theme = self.trainer, self.driver.session.theme
+        experiment, close_up = trainer.experiment, self.driver.watch.close_up
+        key = (experiment and (experiment.standing, experiment.run.settings), trainer.viewed)
+        others = trainer.earlier.runs, trainer.earlier.hidden, trainer.data
+        if (everything := (key, others, close_up, theme, self.size())) != self._key:
+            self._key = everything
+            self.heading.plot = plot = plot_of(self.name, trainer, theme, close_up)
+            self.heading.setFixedHeight(heading_height(plot, self.width()))
+            self.heading.update()
+            self.graph.show_plot(plot, theme)
+            self.setAccessibleDescription(", ".join(line.name for line in plot.lines if line.name))
+
+    def paint_on(self, painter: QPainter, rect: QRectF, theme: Theme) -> None:
+        plot = plot_of(self.name, self.trainer, theme, self.driver.watch.close_up)
+        painter.save()
+        canvas = Canvas(painter, theme)
+        canvas.fill(rect, theme.panel)
+        draw_heading(canvas, rect, plot)
+        room = rect.adjusted(0, heading_height(plot, rect.width()), 0, 0)
+        source = QRectF(QPointF(), room.size())
+        graph = Graph()
+        graph.resize(room.size().toSize())
+        graph.grid.setGeometry(source)
+        graph.grid.layout.activate()
+        graph.show_plot(plot, theme)
+        for curve in graph.curves:
+            # These lines are to grow with the picture, however finely it is drawn.
+            curve.opts["pen"].setWidthF(curve.opts["pen"].widthF() * _zoom(painter))
+            curve.opts["antialias"] = True
+            curve.setSegmentedLineMode("off")
+        graph.scene().prepareForPaint()
+        graph.scene().render(painter, room, source)
+        graph.deleteLater()
+        painter.restore()
+
+    def resizeEvent(self, event: object) -> None:
+        self.refresh()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if not (experiment := self.trainer.experiment):
+            return
+        point = self.graph.mapToScene(self.graph.mapFrom(self, event.position().toPoint()))
+        epoch, standing = self.graph.box.mapSceneToView(point).x(), experiment.standing
+        if event.buttons() & Qt.MouseButton.LeftButton:
+            nearest = min(standing.snapshots, key=lambda each: abs(each.check.epoch - epoch))
+            self.trainer.choose(viewed=None if nearest is standing.snapshots[-1] else nearest)
+        check = min(standing.checks, key=lambda each: abs(each.epoch - epoch))
+        figures = check.gradient_sizes
+        if self.name != "gradients":
+            points = {"training": check.training, "validation": check}
+            figures = {name: getattr(at, self.name) for name, at in points.items() if at}
+        write = share if self.name == "accuracy" else significant
+        lines = [f"{name} {write(value)}" for name, value in list(figures.items())[:12]]
+        place = f"epoch {check.epoch:.2f}, batch {check.step:,}, rate {check.rate:.3g}"
+        self.driver.session.point_at(Hit("\n".join([place, *lines])))
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.driver.session.point_at(None)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        self.menu_wanted.emit(None, event.globalPos())
+
+
+def heading_height(plot: Plot, width: float) -> int:
+    return round(max([2 * ROW, *(place.bottom() for place in _legend_places(plot, width))]))
+
+
+def draw_heading(canvas: Canvas, rect: QRectF, plot: Plot) -> None:
+    title = QRectF(rect.left(), rect.top(), rect.width(), ROW)
+    canvas.text(title, plot.title, 14, bold=True, align="left")
+    named = [line for line in plot.lines if line.name]
+    for line, place in zip(named, _legend_places(plot, rect.width()), strict=True):
+        place.translate(rect.topLeft())
+        canvas.fill(QRectF(place.left(), place.center().y() - 1.5, 12, 3), line.colour, 1.5)
+        canvas.text(place.adjusted(16, 0, 0, 0), line.name, align="left")
+
+
+def _legend_places(plot: Plot, width: float) -> list[QRectF]:
+    places, left, top = [], text_width(plot.title, 14, True) + 14, 0
+    for line in (line for line in plot.lines if line.name):
+        # Room for the widest digits, so that changing figures do not shake the legend.
+        even = line.name.translate(str.maketrans("123456789", "000000000"))
+        length = min(width, 18 + max(text_width(even, BODY), text_width(line.name, BODY)))
+        if left + length > width or line.leads:
+            left, top = 0, top + ROW
+        places.append(QRectF(left, top, length, ROW))
+        left += length + 10
+    return places
+
+
+def _zoom(painter: QPainter) -> float:
+    return math.sqrt(abs(painter.deviceTransform().determinant()))
+
+
+def _tick(value: float) -> str:
+    if value and not 0.001 <= value < 100_000:
+        return f"{value:.0e}".replace("e-0", "e-").replace("e+0", "e").replace("-", "−")
+    return f"{value:.6g}"
+
+
+def _even_ticks(low: float, high: float, most: int, whole_percent: bool = False) -> list[float]:
+    rough = max((high - low) / most, 0.01 * whole_percent)
+    power = 10 ** math.floor(math.log10(rough))
+    step = next(n * power for n in (1, 2, 5, 10) if n * power >= rough * 0.999)
+    return [n * step for n in range(math.ceil(low / step - 1e-6), int(high / step + 1e-6) + 1)]
+
+
+def _logarithmic_ticks(low: float, high: float, most: int) -> list[float]:
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    for steps in ((1, 2, 5), (1, 3), (1,)):
+        ticks = [at for power in powers for n in steps if low <= (at := n * 10.0**power) <= high]
+        if len(ticks) <= most + 1:
+            break
+    return ticks[:: math.ceil(len(ticks) / (most + 1)) or 1]

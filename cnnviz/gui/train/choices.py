@@ -1,0 +1,240 @@
+"""The panel at the left: what to train, and how."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import QGridLayout, QLineEdit, QSizePolicy, QSlider, QSpinBox, QWidget
+
+from cnnviz.core.losses import LOSSES
+from cnnviz.core.optimizers import TITLES
+from cnnviz.core.training import Augmentation
+from cnnviz.core.training.settings import LARGEST_BATCH
+from cnnviz.files.datasets import BUILT_IN
+from cnnviz.gui.dialogs import ask_to_open
+from cnnviz.gui.train.driver import Driver
+from cnnviz.gui.widgets import Choice, ShortLabel, check_box, describe, label, plain_tip
+from cnnviz.story.numbers import parse_number
+from cnnviz.workbench.training import SYMBOLS
+
+FOLDER, FILE = 1, 2
+FILES = "Data sets (*.zip *.npz *idx* *ubyte* *.json);;All files (*)"
+# The rate's slider has this many notches for each power of ten.
+NOTCHES = 6
+MARKS = (1, 1.5, 2, 3, 5, 7)
+
+
+class Count(QSpinBox):
+    """`on_pick` hears only the user, and a typed number only when it is complete."""
+
+    def __init__(
+        self, name: str, tip: str, ends: tuple[int, int], on_pick: Callable[[int], object]
+    ) -> None:
+        super().__init__(keyboardTracking=False)
+        describe(self, name, tip)
+        self.setRange(*ends)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.valueChanged.connect(on_pick)
+
+    def show_value(self, value: int) -> None:
+        if value != self.value():
+            with QSignalBlocker(self):
+                self.setValue(value)
+
+
+class Number(QLineEdit):
+    """A number as people type it."""
+
+    def __init__(self, name: str, tip: str, on_enter: Callable[[str], object]) -> None:
+        super().__init__()
+        describe(self, name, tip)
+        self._on_enter = on_enter
+        self.editingFinished.connect(self.finish)
+
+    def finish(self) -> None:
+        if self.isModified():
+            self.setModified(False)
+            self._on_enter(self.text())
+
+    def show_value(self, value: float) -> None:
+        if not self.isModified() and self.text() != f"{value:g}":
+            self.setText(f"{value:g}")
+
+
+class Choices(QWidget):
+    def __init__(self, driver: Driver) -> None:
+        super().__init__()
+        self.driver, self.trainer, self.session = driver, driver.trainer, driver.session
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setSpacing(6)
+        self._grid.setColumnStretch(1, 1)
+        self.parts: dict[str, QWidget] = {}
+        self._shown: object = None
+
+    def add_what(self) -> None:
+        self.network, self.weights = ShortLabel(), ShortLabel()
+        self.start = Choice(
+            "Start from",
+            "Random weights, or those of the network that is open, to train it further",
+            lambda fresh: self.trainer.choose(fresh=fresh),
+        )
+        self.data = Choice("Data", "The pictures to learn from", self._pick_data)
+        self.amount = Count(
+            "Pictures",
+            "How many of the training pictures to learn from. 0 is all of them.",
+            (0, 10**8),
+            lambda count: self._set(amount=count or None),
+        )
+        self.amount.setSpecialValueText("all")
+        self.amount.setSingleStep(100)
+        self.augment = check_box(
+            "Augment the pictures",
+            "Shift, turn and stretch each picture at random whenever it is shown",
+            self._augment,
+        )
+        self._add("", label("What to train", "title"))
+        self._add("Network", self.network)
+        self._add("Weights", self.weights)
+        self._add("Start from", self.start)
+        self._add("Data", self.data)
+        self._add("Pictures", self.amount)
+        self._add("", self.augment, "augment")
+
+    def add_how(self) -> None:
+        self.optimizer = Choice(
+            "Optimizer",
+            "The rule that turns gradients into steps. Each brings its usual rate.",
+            lambda name: self._set(optimizer=name, rate=None),
+        )
+        tip = "The learning rate: how large each step is. It can change during a run."
+        self.rate = Number("Rate", tip, partial(self._type, "rate"))
+        self.rate_slider = QSlider(Qt.Orientation.Horizontal, pageStep=NOTCHES)
+        self.rate_slider.setRange(-5 * NOTCHES, NOTCHES)
+        self.rate_slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        describe(self.rate_slider, "Rate", tip)
+        self.rate_slider.valueChanged.connect(
+            lambda notch: self._set(rate=float(f"{MARKS[notch % NOTCHES]}e{notch // NOTCHES}"))
+        )
+        self.schedule = Choice(
+            "Schedule",
+            "Keep the rate, or lower it to 0 along a cosine by the last epoch",
+            lambda name: self._set(schedule=name),
+        )
+        self.batch_size = Count(
+            "Batch size",
+            "How many pictures go into one update",
+            (1, LARGEST_BATCH),
+            lambda size: self._set(batch_size=size),
+        )
+        self.epochs = Count(
+            "Epochs",
+            "Stop and test after so many passes over the pictures. 0 goes on until you pause.",
+            (0, 10**6),
+            lambda count: self._set(epochs=count or None),
+        )
+        self.epochs.setSpecialValueText("no end")
+        self.loss = Choice("Loss", "How wrongness is measured", lambda name: self._set(loss=name))
+        self.decay = Number(
+            "Weight decay",
+            "Pulls every weight toward 0, against overfitting. Try 0.001.",
+            partial(self._type, "weight_decay"),
+        )
+        self.seed = Count(
+            "Seed",
+            "Decides the first weights and every shuffle. The same seed gives the same run.",
+            (0, 2**31 - 1),
+            lambda seed: self._set(seed=seed),
+        )
+        self._grid.setRowMinimumHeight(self._grid.rowCount(), 4)
+        self._add("", label("How", "title"))
+        self._add("Optimizer", self.optimizer)
+        self._add("Rate", self.rate)
+        self._add("", self.rate_slider)
+        self._add("Schedule", self.schedule)
+        self._add("Batch size", self.batch_size)
+        self._add("Epochs", self.epochs)
+        self._add("Loss", self.loss)
+        self._add("Decay", self.decay, "weight decay")
+        self._add("Seed", self.seed)
+        self._grid.setRowStretch(self._grid.rowCount(), 1)
+
+    def finish_typing(self) -> None:
+        """Buttons do not take the focus, so a number that was typed but not entered counts now."""
+        for count in self.findChildren(Count):
+            count.interpretText()
+        for number in self.findChildren(Number):
+            number.finish()
+
+    def refresh(self) -> None:
+        trainer, settings, source = self.trainer, self.trainer.settings, self.trainer.source
+        network, experiment = trainer.bench.setup.network, trainer.experiment
+        if (shown := (settings, source, trainer.fresh, network, experiment)) == self._shown:
+            return
+        self._shown = shown
+        # The last layer is fitted to the data, which changes the count.
+        fitted = experiment.standing.network if experiment and not trainer.changes else network
+        self.network.setText(network.name)
+        self.network.setToolTip(plain_tip(f"{network.name}. Change it in Build, or under Network."))
+        self.weights.setText(f"{fitted.architecture.parameters:,}")
+        self.start.show_options({True: "random weights", False: "its own weights"}, trainer.fresh)
+        sources: dict[Any, str] = {name: name for name in (*BUILT_IN, SYMBOLS)}
+        sources["shapes"] = "shapes (generated)"
+        sources.setdefault(source, Path(source).name)
+        sources |= {FOLDER: "A folder of classes…", FILE: "A zip, IDX or .npz file…"}
+        self.data.show_options(sources, source)
+        self.amount.show_value(settings.amount or 0)
+        self.augment.setChecked(settings.augmentation is not None)
+        self.optimizer.show_options(TITLES, settings.optimizer)
+        self.rate.show_value(settings.peak_rate)
+        with QSignalBlocker(self.rate_slider):
+            self.rate_slider.setValue(round(NOTCHES * math.log10(settings.peak_rate or 1e-9)))
+        self.schedule.show_options({"constant": "constant", "cosine": "falling"}, settings.schedule)
+        self.batch_size.show_value(settings.batch_size)
+        self.epochs.show_value(settings.epochs or 0)
+        self.loss.show_options({name: loss.title for name, loss in LOSSES.items()}, settings.loss)
+        self.decay.show_value(settings.weight_decay)
+        self.seed.show_value(min(settings.seed, self.seed.maximum()))
+
+    def _add(self, title: str, part: QWidget, name: str = "") -> None:
+        line = self._grid.rowCount()
+        if title:
+            self._grid.addWidget(label(title, "muted"), line, 0)
+        self._grid.addWidget(part, line, int(bool(title)), 1, 1 if title else 2)
+        if name or title:
+            self.parts[name or title.lower()] = part
+
+    def _set(self, **changes: Any) -> None:
+        with self.session.attempt():
+            self.trainer.set(**changes)
+        self._show_again()
+
+    def _type(self, name: str, text: str) -> None:
+        with self.session.attempt():
+            self.trainer.set(**{name: parse_number(text)})
+        self._show_again()
+
+    def _show_again(self) -> None:
+        """What was refused must not stay on show."""
+        self._shown = None
+        self.refresh()
+
+    def _augment(self, on: bool) -> None:
+        data = self.trainer.data
+        suited = Augmentation.suited_to(data) if data else Augmentation(shift=0.08, turn=8)
+        self._set(augmentation=suited if on else None)
+        if on:
+            self.trainer.choose(panel="augmentation")
+
+    def _pick_data(self, source: str | Path | int) -> None:
+        if isinstance(source, int):
+            self._show_again()
+            title = "A folder with a subfolder for each class" if source == FOLDER else "Open data"
+            kinds = FILES * (source == FILE)
+            ask_to_open(self.window(), title, kinds, self.driver.choose_data, source == FOLDER)
+        else:
+            self.driver.choose_data(source)

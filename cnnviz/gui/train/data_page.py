@@ -1,0 +1,171 @@
+"""What the chosen data holds, and what augmentation does to it."""
+
+from collections.abc import Hashable
+from functools import partial
+
+import msgspec
+import numpy as np
+from PySide6.QtCore import QRectF
+from PySide6.QtWidgets import QWidget
+
+from cnnviz.core.arrays import Array, shape_text
+from cnnviz.core.data import DataSet
+from cnnviz.core.training import Augmentation, preview
+from cnnviz.gui.train.driver import Driver, Latest
+from cnnviz.gui.train.scene import Scene
+from cnnviz.gui.train.tiles import GAP, arrange, draw_absence, draw_picture, draw_title
+from cnnviz.gui.widgets import Slider, button, check_box, column, holder, row
+from cnnviz.paint.canvas import LINE, SMALL, Canvas, Hit
+
+ABOUT = {
+    "mnist": "Handwritten digits",
+    "fashion": "Clothes: part of Fashion-MNIST",
+    "shapes": "Generated colour pictures, not photos",
+    "mnist+strokes": "Handwritten digits, and generated pen drawings",
+}
+# Each change's name, its largest value, and what it does.
+CHANGES = {
+    "shift": (40, "Move the picture by up to this share of its side"),
+    "turn": (180, "Turn it by up to so many degrees"),
+    "zoom": (60, "Stretch or shrink it by up to this share, across and down separately"),
+    "slant": (60, "Lean it sideways"),
+    "warp": (15, "Bend it in gentle waves"),
+    "contrast": (80, "Make it brighter or dimmer by up to this share"),
+}
+ORIGINALS, COPIES = 6, 10
+
+
+def examples(data: DataSet, count: int) -> Array:
+    """The numbers of the first pictures, with the classes taking turns."""
+    labels = data.train.labels[:5000]
+    order = np.argsort(labels, kind="stable")
+    ranks = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return order[np.argsort(ranks, kind="stable")][:count]
+
+
+def no_data(driver: Driver) -> str:
+    return "Loading…" if driver.is_busy else "No data is loaded. Choose some, or press Start."
+
+
+class Samples(Scene):
+    def __init__(self, driver: Driver) -> None:
+        super().__init__(driver, "The data")
+
+    def subject(self) -> Hashable:
+        return self.trainer.data, self.trainer.experiment, self.trainer.data or self.driver.is_busy
+
+    def draw(self, canvas: Canvas, rect: QRectF) -> None:
+        data = self.trainer.data
+        if not data:
+            draw_absence(canvas, rect, no_data(self.driver))
+            return
+        source = self.trainer.source
+        room = draw_title(
+            canvas, rect, data.name, ABOUT.get(source, "") if isinstance(source, str) else ""
+        )
+        canvas.paragraph(QRectF(room.left(), room.top(), room.width(), 2 * LINE), self.facts(data))
+        room = room.adjusted(1, 2 * LINE + 4, -1, 0)
+        numbers = examples(data, 60)
+        for tile, number in zip(
+            arrange(room, len(numbers), 1, (44, 72), 15), numbers, strict=False
+        ):
+            draw_picture(canvas, tile, data.train.input(number), data)
+            name = data.classes[data.train.labels[number]]
+            canvas.text(QRectF(tile.left() - 2, tile.bottom(), tile.width() + 4, 16), name, SMALL)
+            canvas.spots.add(tile, Hit(f"picture {number}: {name}"))
+
+    def facts(self, data: DataSet) -> str:
+        experiment = self.trainer.experiment
+        parts = f"{len(data.train):,} for training and validation"
+        if experiment and experiment.data is data:
+            run = experiment.run
+            parts = f"{len(run.training_numbers):,} to learn from, "
+            parts += f"{len(run.validation_numbers):,} for validation"
+        files = "file was" if data.skipped == 1 else "files were"
+        skipped = f" {data.skipped:,} stray or unreadable {files} skipped." * bool(data.skipped)
+        return (
+            f"{len(data.classes):,} classes, in pictures of {shape_text(data.input_shape)}: "
+            f"{parts}, and {len(data.test):,} for the final test.{skipped}"
+        )
+
+
+class Preview(Scene):
+    def __init__(self, driver: Driver) -> None:
+        super().__init__(driver, "Preview of augmentation")
+        self.seed = 0
+        self._changed = Latest[Array](self.session, self.update)
+
+    def subject(self) -> Hashable:
+        return self.trainer.data, self.trainer.settings.augmentation, self.seed
+
+    def draw(self, canvas: Canvas, rect: QRectF) -> None:
+        data, changes = self.trainer.data, self.trainer.settings.augmentation
+        if not data:
+            draw_absence(canvas, rect, no_data(self.driver))
+            return
+        note = "as training meets them" if changes else "off: every showing is the same"
+        room = draw_title(canvas, rect, "Preview", note).adjusted(1, 0, -1, -1)
+        pictures = data.train.pictures[examples(data, ORIGINALS)]
+        work = partial(preview, pictures.repeat(COPIES, 0), changes or Augmentation(), self.seed)
+        changed = self._changed.get(self.subject(), work, slow=True)
+        rows = min(len(pictures), max(1, int(room.height() / 50)))
+        side = min(96, (room.height() + GAP) // rows - GAP)
+        for down in range(rows):
+            tile = QRectF(room.left(), room.top() + down * (side + GAP), side, side)
+            draw_picture(canvas, tile, pictures[down] / 255, data)
+            canvas.text(QRectF(tile.right(), tile.top(), 24, side), "→", colour=canvas.theme.muted)
+            tile.translate(side + 24, 0)
+            for copy in range(min(COPIES, int((room.right() - tile.left() + GAP) / (side + GAP)))):
+                place = tile.translated(copy * (side + GAP), 0)
+                if changed is None:
+                    canvas.outline(place, canvas.theme.border)
+                else:
+                    draw_picture(canvas, place, changed[down * COPIES + copy], data)
+
+
+class AugmentationPage(QWidget):
+    def __init__(self, driver: Driver) -> None:
+        super().__init__()
+        self.trainer = driver.trainer
+        self.preview = Preview(driver)
+        self.sliders = {
+            name: Slider(
+                name.capitalize(),
+                tip,
+                (0, most),
+                partial(self._slide, name),
+                ("{}°" if name == "turn" else "{}%").format,
+                (60, 36),
+            )
+            for name, (most, tip) in CHANGES.items()
+        }
+        self.mirror = check_box(
+            "Mirror",
+            "Swap left and right half the time. Not for writing: it turns a b into a d.",
+            partial(self._set, "mirror"),
+        )
+        again = button("Shuffle", "Show other random changes", self._shuffle, "flat")
+        controls = holder(
+            column(*self.sliders.values(), row(self.mirror, None, again), None, spacing=4)
+        )
+        controls.setFixedWidth(190)
+        self.setLayout(row(controls, self.preview, spacing=16))
+
+    def refresh(self) -> None:
+        changes = self.trainer.settings.augmentation or Augmentation()
+        for name, slider in self.sliders.items():
+            slider.show_value(round(getattr(changes, name) * (1 if name == "turn" else 100)))
+        self.mirror.setChecked(changes.mirror)
+        self.preview.refresh()
+
+    def _slide(self, name: str, value: int) -> None:
+        self._set(name, value if name == "turn" else value / 100)
+
+    def _set(self, name: str, value: float) -> None:
+        before = self.trainer.settings.augmentation or Augmentation()
+        changes = msgspec.structs.replace(before, **{name: value})
+        self.trainer.set(augmentation=None if changes == Augmentation() else changes)
+
+    def _shuffle(self) -> None:
+        self.preview.seed += 1
+        self.preview.refresh()

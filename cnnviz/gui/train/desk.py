@@ -1,0 +1,191 @@
+"""The Train view's parts, put together."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtWidgets import QMenu, QScrollArea, QSizePolicy, QStackedWidget, QWidget
+
+from cnnviz.gui.train.charts import Chart
+from cnnviz.gui.train.choices import Choices
+from cnnviz.gui.train.controls import Notice, Snapshots, Transport
+from cnnviz.gui.train.data_page import AugmentationPage, Samples
+from cnnviz.gui.train.driver import Driver
+from cnnviz.gui.train.filters_page import FiltersPage
+from cnnviz.gui.train.gradients_page import GradientsPage
+from cnnviz.gui.train.mistakes_page import ConfusionPage, Gallery
+from cnnviz.gui.train.runs_page import RunsPage
+from cnnviz.gui.train.symbols_page import SymbolsPage, add_drawing
+from cnnviz.gui.train.tryout import Tryout
+from cnnviz.gui.widgets import Tabs, add_item, card, column, row
+
+if TYPE_CHECKING:
+    from cnnviz.gui.window import MainWindow
+
+TABS = {
+    "data": ("Data", "The pictures that the network learns from"),
+    "augmentation": ("Augmentation", "Random changes to the pictures, with a preview"),
+    "filters": ("Filters and maps", "Filters emerging from noise, and what they make of a picture"),
+    "gradients": ("Gradients", "Gradient size by layer, and dead channels"),
+    "confusion": ("Confusion", "Which classes are taken for which"),
+    "mistakes": ("Mistakes", "The validation pictures with the highest loss"),
+    "runs": ("Runs", "Compare this run with earlier ones"),
+}
+MARGINS = (12, 8, 12, 8)
+
+
+class Desk(QWidget):
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__()
+        self.main, self.session = window, window.session
+        self.driver = Driver(self.session, self)
+        self.trainer = self.driver.trainer
+        self.landmarks: dict[str, QWidget] = {}
+        self.charts: dict[str, Chart] = {}
+        self.pages: dict[str, Any] = {}
+        # Those that are on show whichever panel is.
+        self._parts: list[Any] = []
+
+    def build(self) -> Iterator[None]:
+        """Yields wherever the window may have a turn, so that it never stands still."""
+        driver = self.driver
+        self.choices = Choices(driver)
+        scroll = QScrollArea(widgetResizable=True)
+        scroll.setWidget(self.choices)
+        scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        sidebar = card(column(scroll, margins=(12, 4, 10, 8)))
+        sidebar.setFixedWidth(240)
+        top, curves, below = column(), column(spacing=4), row(spacing=8)
+        self.notice, self.tabs, self.stack = Notice(driver), Tabs(), QStackedWidget()
+        self.stack.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.stack.setMinimumHeight(190)
+        top.setContentsMargins(12, 8, 12, 4)
+        curves.setContentsMargins(*MARGINS)
+        right = column(card(top), self.notice, card(curves), row(self.tabs, None), below, spacing=6)
+        right.setStretch(2, 10)
+        right.setStretch(4, 11)
+        self.setLayout(row(sidebar, right, margins=8, spacing=8))
+        yield
+        self.choices.add_what()
+        yield
+        self.choices.add_how()
+        self.choices.refresh()
+        yield
+        self.transport = Transport(driver, self.choices.finish_typing)
+        top.addWidget(self.transport)
+        yield
+        pair = row(spacing=12)
+        curves.addLayout(pair, 1)
+        for name in ("loss", "accuracy"):
+            self.charts[name] = Chart(driver, name)
+            pair.addWidget(self.charts[name], 1)
+            yield
+        self.snapshots = Snapshots(driver, self.main.documents.save_network)
+        curves.addWidget(self.snapshots)
+        self.tabs.show_tabs(TABS, self.trainer.panel)
+        self.tabs.picked.connect(lambda name: self.trainer.choose(panel=name))
+        yield
+        self.tryout = Tryout(driver)
+        tryout = card(column(self.tryout, margins=(10, 7, 10, 8)))
+        tryout.setMinimumWidth(172)
+        below.addWidget(card(column(self.stack, margins=MARGINS)), 15)
+        below.addWidget(tryout, 4)
+        pages: dict[str, Callable[[Driver], QWidget]] = {
+            "filters": FiltersPage,
+            "data": Samples,
+            "symbols": SymbolsPage,
+            "augmentation": AugmentationPage,
+            "gradients": GradientsPage,
+            "confusion": ConfusionPage,
+            "mistakes": partial(Gallery, of_cell=False),
+            "runs": RunsPage,
+        }
+        for name, make in pages.items():
+            yield
+            self.pages[name] = make(driver)
+            self.stack.addWidget(self.pages[name])
+        self._connect()
+
+    def refresh(self) -> None:
+        self.main.tabs.buttons["train"].setText("Train" + " •" * self.driver.is_running)
+        if self._parts and self.isVisible():
+            page = self.pages["symbols" if self.driver.is_collecting else self.trainer.panel]
+            self.tabs.select(self.trainer.panel)
+            self.stack.setCurrentWidget(page)
+            for part in (*self._parts, page):
+                part.refresh()
+
+    def press(self, key: Qt.Key) -> bool:
+        """Keys that the focused control had no use for."""
+        transport, slider = self.transport, self.snapshots.slider
+        keys: dict[Qt.Key, Callable[[], object]] = {
+            Qt.Key.Key_Space: transport.start.click,
+            Qt.Key.Key_B: transport.batch.click,
+            Qt.Key.Key_E: transport.epoch.click,
+            Qt.Key.Key_Left: lambda: slider.setValue(slider.value() - 1),
+            Qt.Key.Key_Right: lambda: slider.setValue(slider.value() + 1),
+            Qt.Key.Key_Home: lambda: slider.setValue(0),
+            Qt.Key.Key_End: lambda: slider.setValue(slider.maximum()),
+            Qt.Key.Key_Delete: self.tryout.wipe.click,
+        }
+        if self.driver.is_collecting and self.driver.watch.drawing:
+            keys[Qt.Key.Key_Return] = keys[Qt.Key.Key_Enter] = partial(add_drawing, self.driver)
+        if key in keys:
+            keys[key]()
+        return key in keys
+
+    def menu_for(self, source: str) -> QMenu:
+        menu = QMenu(self)
+        has_run = self.trainer.experiment is not None
+        add_item(menu, "Export this…", lambda: self.main.export(source), has_run)
+        return menu
+
+    def showEvent(self, event: object) -> None:
+        self.driver.is_shown = True
+        self.driver.catch_up()
+
+    def hideEvent(self, event: object) -> None:
+        self.driver.is_shown = False
+
+    def _connect(self) -> None:
+        transport, snapshots, pages = self.transport, self.snapshots, self.pages
+        self._parts = [self.choices, transport, self.notice, snapshots, self.tryout]
+        self._parts += self.charts.values()
+        self.charts["gradients"] = pages["gradients"].chart
+        self.filters = pages["filters"].filters
+        for name, chart in self.charts.items():
+            chart.menu_wanted.connect(partial(self._open_menu, f"chart:{name}"))
+        self.filters.menu_wanted.connect(partial(self._open_menu, "training filters"))
+        self.landmarks |= {
+            **self.choices.parts,
+            **{f"{name} chart": chart for name, chart in self.charts.items()},
+            **{f"{name} tab": tab for name, tab in self.tabs.buttons.items()},
+            "settings": self.choices,
+            "start": transport.start,
+            "one batch": transport.batch,
+            "one epoch": transport.epoch,
+            "reset": transport.reset,
+            "speed": transport.speed,
+            "status": transport.status,
+            "snapshots": snapshots.slider,
+            "open in explore": snapshots.open,
+            "save": snapshots.save,
+            "panel": self.stack,
+            "filters": self.filters,
+            "maps": pages["filters"].maps,
+            "dead channels": pages["gradients"].layers,
+            "confusion": pages["confusion"].matrix,
+            "mistakes": pages["mistakes"],
+            "runs": pages["runs"].table,
+            "try it": self.tryout,
+        }
+        self.driver.changed.connect(self.refresh)
+        self.session.look_changed.connect(self.refresh)
+        self.refresh()
+
+    def _open_menu(self, source: str, hit: object, place: QPoint) -> None:
+        menu = self.menu_for(source)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.popup(place)

@@ -1,0 +1,99 @@
+"""How well each layer is learning: the size of its gradient, and its dead channels."""
+
+import math
+from collections.abc import Hashable
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtWidgets import QScrollArea, QSizePolicy, QWidget
+
+from cnnviz.gui.train.charts import Chart
+from cnnviz.gui.train.driver import Driver
+from cnnviz.gui.train.plots import shown_check
+from cnnviz.gui.train.scene import NO_RUN, Scene
+from cnnviz.gui.train.tiles import TITLE, draw_absence, draw_title
+from cnnviz.gui.widgets import row
+from cnnviz.paint.canvas import Canvas, Hit
+from cnnviz.story.numbers import full, significant
+
+ROW = 21
+NAME = 62
+DEAD = "A dead channel is 0 all over for every validation picture, so it gets no gradient."
+
+
+class Layers(Scene):
+    def __init__(self, driver: Driver) -> None:
+        super().__init__(driver, "Gradient sizes and dead channels")
+
+    def subject(self) -> Hashable:
+        check = shown_check(self.trainer)
+        rows = len(check.dead_channels) + len(check.gradient_sizes) if check else 0
+        self.setMinimumHeight(2 * TITLE + 8 + ROW * max(rows, 2))
+        return self.trainer.experiment, check and check.step
+
+    def zoom(self) -> float:
+        return 1
+
+    def draw(self, canvas: Canvas, rect: QRectF) -> None:
+        theme, check, shown = canvas.theme, shown_check(self.trainer), self.trainer.shown
+        if not (check and shown):
+            draw_absence(canvas, rect, NO_RUN)
+            return
+        line = QRectF(0, draw_title(canvas, rect, "Dead channels").top(), rect.width(), ROW)
+        for layer, dead in check.dead_channels.items():
+            count = shown[0].architecture[layer].shape[0]
+            bar = _labelled(canvas, line, layer, f"{len(dead)} of {count}")
+            canvas.fill(bar, theme.tint(theme.forward, 0.3))
+            width = bar.width() / count
+            for channel in range(count) if width >= 4 else dead:
+                cell = QRectF(bar.left() + channel * width, bar.top(), width, bar.height())
+                if channel in dead:
+                    canvas.fill(cell, theme.error)
+                if width >= 4:
+                    canvas.fill(cell.adjusted(width - 1, 0, 0, 0), theme.panel)
+            listed = ", ".join(map(str, dead[:20])) + "…" * (len(dead) > 20)
+            canvas.spots.add(QRectF(line), Hit(f"{DEAD}\nDead in {layer}: {listed or 'none'}"))
+            line.translate(0, ROW)
+        if not check.dead_channels:
+            canvas.text(line, "This network has no ReLU.", colour=theme.muted, align="left")
+            line.translate(0, ROW)
+        line.translate(0, 8)
+        draw_title(canvas, line, "Gradient size", f"batch {check.step:,}")
+        line.translate(0, TITLE)
+        sizes = check.gradient_sizes
+        largest = max(filter(math.isfinite, sizes.values()), default=0) or 1
+        for layer, size in sizes.items():
+            bar = _labelled(canvas, line, layer, significant(size, 3))
+            canvas.fill(bar, theme.soft)
+            bar.setWidth(bar.width() * min(1, size / largest))
+            canvas.fill(bar, theme.backward)
+            canvas.spots.add(QRectF(line), Hit(f"length of {layer}'s gradient = {full(size)}"))
+            line.translate(0, ROW)
+        if not sizes:
+            canvas.text(line, "None before the first batch.", colour=theme.muted, align="left")
+
+
+def _labelled(canvas: Canvas, line: QRectF, name: str, figure: str) -> QRectF:
+    """Gives the room for a bar between the two texts."""
+    names = max(NAME, line.width() / 5)
+    canvas.text(QRectF(line.left(), line.top(), names - 4, ROW), name, align="left")
+    canvas.text(line.adjusted(0, 0, -2, 0), figure, align="right")
+    return line.adjusted(names, 5, -max(68, 7.5 * len(figure) + 6), -5)
+
+
+class GradientsPage(QWidget):
+    def __init__(self, driver: Driver) -> None:
+        super().__init__()
+        self.chart, self.layers = Chart(driver, "gradients"), Layers(driver)
+        scroll = QScrollArea(widgetResizable=True)
+        scroll.setWidget(self.layers)
+        scroll.setAccessibleName("Layers")
+        scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        scroll.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        layout = row(self.chart, scroll, spacing=12)
+        layout.setStretch(0, 5)
+        layout.setStretch(1, 4)
+        self.setLayout(layout)
+
+    def refresh(self) -> None:
+        self.chart.refresh()
+        self.layers.refresh()

@@ -1,0 +1,120 @@
+"""Every run in a table, for comparing them, charting them and going back to one."""
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QHeaderView, QSizePolicy, QTreeWidget, QTreeWidgetItem, QWidget
+
+from cnnviz.core.optimizers import TITLES
+from cnnviz.gui.train.driver import Driver, Task
+from cnnviz.gui.train.plots import run_colour, share
+from cnnviz.gui.widgets import ShortLabel, button, column, plain_tip, row
+from cnnviz.workbench.experiment import Summary
+
+COLUMNS = (
+    "Run",
+    "Validation",
+    "Training",
+    "Test",
+    "Weights",
+    "Epochs",
+    "What was trained, and how",
+)
+
+
+def cells_of(run: Summary) -> list[str]:
+    settings = run.settings
+    amount = f"{settings.amount:,} pictures of " if settings.amount else ""
+    how = [
+        f"{run.network_name} on {amount}{run.data_name}",
+        f"{TITLES[settings.optimizer]} at {settings.peak_rate:g}",
+        f"batches of {settings.batch_size}",
+        "augmented" * bool(settings.augmentation),
+        f"decay {settings.weight_decay:g}" * bool(settings.weight_decay),
+        "falling rate" * (settings.schedule == "cosine"),
+        "squared error" * (settings.loss == "squared_error"),
+        f"seed {settings.seed}",
+    ]
+    shares = run.validation_accuracy, run.training_accuracy, run.test_accuracy
+    return [
+        str(run.number),
+        *("–" if value is None else share(value) for value in shares),
+        f"{run.weights:,}",
+        f"{round(run.epochs, 2):g}",
+        ", ".join(filter(None, how)),
+    ]
+
+
+class RunsPage(QWidget):
+    def __init__(self, driver: Driver) -> None:
+        super().__init__()
+        self.driver, self.trainer = driver, driver.trainer
+        self.table = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True)
+        self.table.setHeaderLabels(COLUMNS)
+        self.table.setAccessibleName("Runs")
+        self.table.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.table.itemChanged.connect(self._tick)
+        self.table.currentItemChanged.connect(self._offer)
+        self.reopen = button("Go back to it", "Open this run again, where it stopped", self._reopen)
+        self.delete = button("Delete", "Delete this run for good", self._ask_to_delete)
+        hint = ShortLabel("muted")
+        hint.setText("Ticked runs on this data stay on the charts.")
+        foot = row(hint, self.reopen, self.delete)
+        foot.setStretch(0, 1)
+        layout = column(self.table, foot)
+        layout.setStretch(0, 1)
+        self.setLayout(layout)
+        self._runs: list[Summary] = []
+
+    @property
+    def chosen(self) -> Summary | None:
+        """An earlier run, if one is selected."""
+        place = self.table.currentIndex().row()
+        run = self._runs[place] if 0 <= place < len(self._runs) else None
+        return run if run in self.trainer.earlier.runs else None
+
+    def refresh(self) -> None:
+        earlier, theme, table = self.trainer.earlier, self.driver.session.theme, self.table
+        runs = self.trainer.summaries[::-1]
+        with QSignalBlocker(table):
+            if [run.number for run in runs] != [run.number for run in self._runs]:
+                table.clear()
+                table.addTopLevelItems([QTreeWidgetItem() for _ in runs])
+            self._runs = runs
+            for place, run in enumerate(runs):
+                item, cells = table.topLevelItem(place), cells_of(run)
+                assert item is not None
+                for number, text in enumerate(cells):
+                    item.setText(number, text)
+                    item.setToolTip(number, plain_tip(cells[-1]))
+                is_earlier = run in earlier.runs
+                state = (
+                    Qt.CheckState.Unchecked
+                    if run.number in earlier.hidden
+                    else Qt.CheckState.Checked
+                )
+                item.setData(0, Qt.ItemDataRole.CheckStateRole, state if is_earlier else None)
+                colour = run_colour(run.number, theme) if is_earlier else theme.amber
+                item.setData(1, Qt.ItemDataRole.DecorationRole, QColor(colour))
+        self._offer()
+
+    def _offer(self) -> None:
+        self.reopen.setEnabled(bool(self.chosen and self.chosen.folder))
+        self.delete.setEnabled(self.chosen is not None)
+
+    def _tick(self, item: QTreeWidgetItem) -> None:
+        run = self._runs[self.table.indexOfTopLevelItem(item)]
+        self.trainer.earlier.show(run.number, item.checkState(0) == Qt.CheckState.Checked)
+        self.driver.changed.emit()
+
+    def _reopen(self) -> None:
+        if self.chosen and self.chosen.folder:
+            self.driver.reopen(self.chosen.folder)
+
+    def _ask_to_delete(self) -> None:
+        if run := self.chosen:
+            task = Task("", lambda _: self.trainer.earlier.delete(run.number))
+            self.driver.session.say(
+                f"Delete run {run.number}, with its weights? This cannot be undone.",
+                [("Delete it", lambda: self.driver.do(task))],
+            )

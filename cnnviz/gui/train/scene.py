@@ -1,0 +1,31 @@
+"""A painted part of the Train view."""
+
+from collections.abc import Hashable
+
+from PySide6.QtWidgets import QSizePolicy
+
+from cnnviz.gui.painted import Painted
+from cnnviz.gui.train.driver import Driver
+
+NO_RUN = "Press Start, and this fills in as the network learns."
+
+
+class Scene(Painted):
+    """Painted again only when what it shows has changed."""
+
+    def __init__(self, driver: Driver, name: str) -> None:
+        super().__init__(driver.session, name)
+        self.driver, self.trainer, self.watch = driver, driver.trainer, driver.watch
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self._subject: Hashable = None
+
+    def subject(self) -> Hashable:
+        raise NotImplementedError
+
+    def zoom(self) -> float:
+        return max(1, min(self.height() / 420, self.window().width() / 1700))
+
+    def refresh(self) -> None:
+        if (subject := self.subject()) != self._subject:
+            self._subject = subject
+            self.update()

@@ -1,0 +1,76 @@
+"""Many small pictures in rows: filters, maps and data."""
+
+import math
+
+import numpy as np
+from PySide6.QtCore import QRectF
+
+from cnnviz.core.arrays import Array
+from cnnviz.core.data import DataSet
+from cnnviz.paint.canvas import Canvas
+from cnnviz.paint.scales import Scale, rgb_colours
+from cnnviz.paint.theme import Theme
+
+GAP = 5
+TITLE = 22
+
+
+def arrange(
+    room: QRectF,
+    count: int,
+    aspect: float = 1,
+    sides: tuple[float, float] = (20, 120),
+    caption: float = 0,
+) -> list[QRectF]:
+    """Places for as many tiles as fit, as wide as can be within `sides`, from the top left.
+
+    The aspect is width over height. Below each tile there is room for a caption.
+    """
+
+    def width_in(columns: int) -> float:
+        height = (room.height() + GAP) / math.ceil(count / columns) - GAP - caption
+        return min((room.width() + GAP) / columns - GAP, height * aspect)
+
+    if not count:
+        return []
+    width = max(width_in(columns) for columns in range(1, min(count, 64) + 1))
+    width = math.floor(min(max(width, sides[0]), sides[1]))
+    across, down = width + GAP, round(width / aspect) + GAP + caption
+    columns = max(1, int((room.width() + GAP) / across))
+    rows = max(1, int((room.height() + GAP + 2) / down))
+    return [
+        QRectF(
+            room.left() + place % columns * across,
+            room.top() + place // columns * down,
+            width,
+            max(1, round(width / aspect)),
+        )
+        for place in range(min(count, rows * columns))
+    ]
+
+
+def picture_colours(levels: Array, data: DataSet, theme: Theme) -> Array:
+    """One of the data's pictures, (C, H, W) from 0 to 1."""
+    if len(levels) == 3:
+        return rgb_colours(levels)
+    ramp = "ink" if data.preparation.tidy else "light"
+    return Scale(ramp, 0, 1).colours(np.asarray(levels.mean(axis=0)), theme)
+
+
+def draw_picture(canvas: Canvas, rect: QRectF, levels: Array, data: DataSet) -> None:
+    canvas.outline(
+        canvas.picture(rect, picture_colours(levels, data, canvas.theme)), canvas.theme.border
+    )
+
+
+def draw_title(canvas: Canvas, rect: QRectF, title: str, note: str = "") -> QRectF:
+    """Gives the room below it."""
+    line = QRectF(rect.left(), rect.top(), rect.width(), TITLE - 3)
+    line.setLeft(canvas.text(line, title, 14, bold=True, align="left").right() + 8)
+    if note and line.width() > 30:
+        canvas.text(line, note, colour=canvas.theme.muted, align="left")
+    return rect.adjusted(0, TITLE, 0, 0)
+
+
+def draw_absence(canvas: Canvas, rect: QRectF, text: str) -> None:
+    canvas.paragraph(rect.adjusted(8, 0, -8, 0), text, colour=canvas.theme.muted, align="centre")

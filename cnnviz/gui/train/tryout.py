@@ -1,0 +1,162 @@
+"""A small pad, with what the weights on show make of it. It also collects my own symbols."""
+
+from collections.abc import Hashable
+
+import numpy as np
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QWidget
+
+from cnnviz.files.strokes import Strokes
+from cnnviz.gui.explore.pad import Pad
+from cnnviz.gui.icons import icon
+from cnnviz.gui.train.driver import Driver
+from cnnviz.gui.train.scene import Scene
+from cnnviz.gui.train.symbols_page import add_drawing, chosen_symbol
+from cnnviz.gui.train.tiles import picture_colours
+from cnnviz.gui.widgets import ShortLabel, button, column, row
+from cnnviz.paint.canvas import BODY, SMALL, Canvas, Hit, text_width
+from cnnviz.story.numbers import full, percent
+from cnnviz.workbench.symbols import WANTED
+
+BARS, BAR = 3, 17
+
+
+class TrainingPad(Pad):
+    """Its strokes go to the run, not to the bench. While empty, it shows the watched picture."""
+
+    def __init__(self, driver: Driver) -> None:
+        super().__init__(driver.session)
+        self.driver = driver
+        self.setAccessibleName("Pad for trying the network")
+
+    @property
+    def strokes(self) -> Strokes | None:
+        return self.driver.watch.drawing if self._kept is None else super().strokes
+
+    def draw(self, canvas: Canvas, rect: QRectF) -> None:
+        driver, theme = self.driver, canvas.theme
+        experiment, sight = driver.trainer.experiment, driver.sight
+        if self.strokes or driver.is_collecting or not experiment or self.hasFocus():
+            super().draw(canvas, rect)
+            return
+        if sight and sight.number is not None:
+            levels = experiment.data.train.input(sight.number)
+            canvas.picture(
+                rect.adjusted(3, 3, -3, -3), picture_colours(levels, experiment.data, theme)
+            )
+        hint = QRectF(0, 0, 96, 17)
+        hint.moveCenter(rect.center())
+        hint.moveBottom(rect.bottom() - 3)
+        canvas.fill(hint, theme.panel, 4, 0.85)
+        canvas.text(hint, "or draw here", SMALL, theme.muted)
+        canvas.outline(rect.adjusted(0.5, 0.5, -0.5, -0.5), theme.tint(theme.muted, 0.5), 1, 7)
+
+    def _press(self, rubbing: bool) -> None:
+        self._release()
+        self._kept, self._rubbing = self.driver.watch.drawing, rubbing
+
+    def _send(self) -> None:
+        self._follow.stop()
+        if self._kept is not None:
+            self.driver.watch.drawing = self.strokes or ()
+            self.driver.changed.emit()
+
+
+class Square(QWidget):
+    def __init__(self, inner: QWidget) -> None:
+        super().__init__()
+        self.inner = inner
+        inner.setParent(self)
+        self.setMinimumHeight(80)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        side = min(self.width(), self.height())
+        self.inner.setGeometry((self.width() - side) // 2, 0, side, side)
+
+
+class Likeliest(Scene):
+    def __init__(self, driver: Driver) -> None:
+        super().__init__(driver, "The likeliest classes")
+        self.setFixedHeight(BARS * BAR)
+
+    def subject(self) -> Hashable:
+        return self.driver.sight
+
+    def zoom(self) -> float:
+        return 1
+
+    def draw(self, canvas: Canvas, rect: QRectF) -> None:
+        theme, sight = canvas.theme, self.driver.sight
+        if not sight or sight.trace.overflowed:
+            return
+        names, shares = sight.trace.network.class_names, sight.trace.probabilities.ravel()
+        widest = max(text_width(name, BODY, True) for name in names[:100])
+        indent = min(widest + 8, 0.45 * rect.width())
+        for place, unit in enumerate(np.argsort(-sight.trace.log_probabilities)[:BARS].tolist()):
+            line = QRectF(0, place * BAR, rect.width(), BAR)
+            canvas.text(
+                QRectF(0, line.top(), indent - 4, BAR), names[unit], bold=not place, align="left"
+            )
+            bar = line.adjusted(indent, 4, -52, -4)
+            canvas.fill(bar, theme.soft, 3)
+            bar.setWidth(bar.width() * float(shares[unit]))
+            canvas.fill(bar, theme.tint(theme.forward, 0.5 if place else 1), 3)
+            colour = theme.muted if place else theme.text
+            canvas.text(line, percent(float(shares[unit])), colour=colour, align="right")
+            canvas.spots.add(line, Hit(f"probability of {names[unit]} = {full(shares[unit])}"))
+
+
+class Tryout(QWidget):
+    def __init__(self, driver: Driver) -> None:
+        super().__init__()
+        self.driver, self.watch = driver, driver.watch
+        self.pad, self.bars = TrainingPad(driver), Likeliest(driver)
+        self.title = ShortLabel("title")
+        self.note = ShortLabel("muted", Qt.AlignmentFlag.AlignRight)
+        self.last = button(
+            "", "Watch the validation picture before", lambda: self._turn(-1), "icon"
+        )
+        self.next = button("", "Watch the next validation picture", lambda: self._turn(1), "icon")
+        self.wipe = button("Clear", "Clear this pad", lambda: self._turn(0))
+        self.add = button(
+            "Add", "Keep this drawing (Enter)", lambda: add_drawing(driver), "primary"
+        )
+        head = row(self.title, self.note, spacing=2)
+        head.setStretch(0, 1)
+        head.setStretch(1, 1)
+        buttons = row(self.last, self.next, self.wipe, self.add, spacing=4)
+        layout = column(head, Square(self.pad), self.bars, buttons, spacing=4)
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
+        self._pictured: Hashable = None
+
+    def refresh(self) -> None:
+        driver, watch, sight = self.driver, self.watch, self.driver.sight
+        collecting, symbol = driver.is_collecting, chosen_symbol(driver)
+        note = ""
+        if collecting and symbol:
+            count = len(driver.trainer.symbols.drawings[symbol])
+            note = f"{count} of {WANTED}" if count <= WANTED else str(count)
+        elif sight and sight.label is not None and not collecting:
+            note = f"It is: {sight.trace.network.class_names[sight.label]}"
+        self.title.setText((symbol or "Draw") if collecting else "Try it")
+        self.note.setText(note)
+        for each, name in ((self.last, "step back"), (self.next, "step on")):
+            each.setIcon(icon(name, driver.session.theme.text))
+            each.setVisible(not collecting)
+            each.setEnabled(driver.trainer.experiment is not None)
+        self.wipe.setEnabled(bool(watch.drawing))
+        self.add.setVisible(collecting)
+        self.add.setEnabled(bool(symbol and watch.drawing))
+        self.bars.setVisible(not collecting)
+        self.bars.refresh()
+        pictured = driver.trainer.experiment, sight and sight.number, id(watch.drawing), collecting
+        if pictured != self._pictured:
+            self._pictured = pictured
+            self.pad.update()
+
+    def _turn(self, count: int) -> None:
+        self.watch.drawing = ()
+        self.watch.picture += count
+        self.driver.changed.emit()

@@ -1,0 +1,156 @@
+"""The Train view's shell. What is heavy is imported on a worker, then built a piece at a time."""
+
+import gc
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QRectF, Qt, QTimer
+from PySide6.QtGui import QKeyEvent, QPainter
+from PySide6.QtWidgets import QWidget
+
+from cnnviz.core.arrays import Progress
+from cnnviz.gui.widgets import column, label
+from cnnviz.paint.theme import Theme
+
+if TYPE_CHECKING:
+    from cnnviz.core.training import Snapshot
+    from cnnviz.gui.train.desk import Desk
+    from cnnviz.gui.window import MainWindow
+    from cnnviz.workbench.training import Trainer
+
+DESK = "cnnviz.gui.train.desk"
+
+
+@contextmanager
+def without_full_collections() -> Iterator[None]:
+    """Importing and compiling make many objects that last, and a search of them all for garbage
+    holds the GIL for a tenth of a second. So none is made meanwhile, and later ones skip them."""
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(young, middle, 1_000_000)
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.set_threshold(young, middle, old)
+
+
+class View(QWidget):
+    """Whoever asks for its parts before they are there has them built at once."""
+
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__()
+        self.main, self.session = window, window.session
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self._waiting = label("Getting ready to train…", "muted")
+        self._waiting.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._layout = column(self._waiting)
+        self.setLayout(self._layout)
+        self._desk: Desk | None = None
+        self._pieces = self._build()
+        self._when_built: list[Callable[[], None]] = []
+        self.is_built = self._closed = False
+        self.session.jobs.start("", _import_parts, lambda _: self._build_a_piece())
+
+    @property
+    def desk(self) -> "Desk":
+        for _ in self._pieces:
+            pass
+        assert self._desk is not None
+        return self._desk
+
+    @property
+    def trainer(self) -> "Trainer":
+        return self.desk.trainer
+
+    @property
+    def landmarks(self) -> dict[str, QWidget]:
+        return self.desk.landmarks
+
+    @property
+    def charts(self) -> dict[str, QWidget]:
+        return dict(self.desk.charts)
+
+    @property
+    def snapshots(self) -> tuple["Snapshot", ...]:
+        """The present run's, oldest first."""
+        experiment = self.trainer.experiment
+        return experiment.standing.snapshots if experiment else ()
+
+    def show_panel(self, name: str) -> None:
+        self.trainer.choose(panel=name)
+
+    def paint_chart(
+        self, name: str, painter: QPainter, rect: QRectF, theme: Theme | None = None
+    ) -> None:
+        """One of `charts`, laid out afresh for this size, with its text as text."""
+        self.desk.charts[name].paint_on(painter, QRectF(rect), theme or self.session.theme)
+
+    def paint_filters(
+        self,
+        painter: QPainter,
+        rect: QRectF,
+        snapshot: "Snapshot | None" = None,
+        theme: Theme | None = None,
+    ) -> None:
+        """The chosen layer's filters, in a snapshot or else as they are on show."""
+        self.desk.filters.paint_on(painter, QRectF(rect), theme or self.session.theme, snapshot)
+
+    def reopen(self, folder: Path) -> None:
+        if self.is_built:
+            self.desk.driver.reopen(folder)
+        else:
+            self._when_built.append(lambda: self.reopen(folder))
+
+    def ask_to_save_network(self) -> None:
+        if self.is_built and self.snapshots[1:]:
+            self.desk.snapshots.save.click()
+        else:
+            self.main.documents.ask_to_save_network()
+
+    def undo(self) -> None:
+        self._retrace(back=True)
+
+    def redo(self) -> None:
+        self._retrace(back=False)
+
+    def closing(self) -> None:
+        self._closed = True
+        if self._desk:
+            self._desk.driver.close()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if not (self.is_built and self.desk.press(Qt.Key(event.key()))):
+            event.ignore()
+
+    def _retrace(self, back: bool) -> None:
+        """While symbols are being drawn, undo is about them."""
+        drawing = self.is_built and self.desk.driver.is_collecting
+        undoable = self.trainer.symbols if drawing else self.session.bench
+        with self.session.attempt():
+            undoable.undo() if back else undoable.redo()
+        if drawing:
+            self.trainer.choose()
+
+    def _build_a_piece(self) -> None:
+        if not self._closed and next(self._pieces, False) is None:
+            QTimer.singleShot(1, self, self._build_a_piece)
+
+    def _build(self) -> Iterator[None]:
+        self._desk = desk = import_module(DESK).Desk(self.main)
+        self._waiting.hide()
+        self._layout.addWidget(desk)
+        yield from desk.build()
+        self.is_built = True
+        for waiting in self._when_built:
+            waiting()
+        desk.driver.begin()
+
+
+def _import_parts(progress: Progress) -> None:
+    if DESK not in sys.modules:
+        with without_full_collections():
+            import_module(DESK)

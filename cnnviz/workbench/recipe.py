@@ -1,0 +1,52 @@
+"""Everything that decides a run, and the data and first weights that follow from it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cnnviz.core.arrays import Progress, Shape
+from cnnviz.core.data import DataSet
+from cnnviz.core.edits import with_channels_off
+from cnnviz.core.network import Network
+from cnnviz.core.preparation import Preparation
+from cnnviz.core.training import Settings, fresh_network
+from cnnviz.files.datasets import from_drawings, load_data
+from cnnviz.files.datasets.drawings import Drawings
+
+SYMBOLS = "my own symbols"
+# In a snapshot's name, between the network's name and the batch.
+AT = " @ "
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    source: str | Path
+    # Only where the source is SYMBOLS.
+    drawings: Drawings | None
+    network: Network
+    # Its channels that are switched off.
+    off: frozenset[tuple[str, int]]
+    # Only the network's layers are used, with random weights.
+    fresh: bool
+    settings: Settings
+
+    def read_data(
+        self, progress: Progress, shape: Shape | None = None, preparation: Preparation | None = None
+    ) -> DataSet:
+        if self.drawings is not None:
+            return from_drawings(self.drawings, SYMBOLS, shape)
+        return load_data(self.source, shape, progress, preparation)
+
+    def first_weights(self, data: DataSet) -> Network:
+        """Where the data has another number of classes, the last layer always starts afresh."""
+        name, about = self.network.name.split(AT)[0], f"Trained on {data.name}."
+        architecture = self.network.architecture
+        fresh = fresh_network(architecture, data, self.settings.seed, name=name, description=about)
+        if self.fresh:
+            return fresh
+        own = with_channels_off(self.network, sorted(self.off))
+        kept = {
+            node.name: own.params[node.name]
+            for node in fresh.architecture
+            if node.param_shapes == architecture[node.name].param_shapes
+        }
+        return replace(fresh.with_params(kept), preparation=own.preparation)
