@@ -4,8 +4,9 @@ Qt and Numba are slow to import, so each function here imports what it needs whe
 """
 
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from cnnviz.core.notebook import Pictured
 from cnnviz.errors import UserError
 
 if TYPE_CHECKING:
@@ -13,10 +14,32 @@ if TYPE_CHECKING:
 
     from cnnviz.core.arrays import Array
     from cnnviz.core.network import Network
+    from cnnviz.export.api import (
+        animate,
+        animate_training,
+        maps,
+        moment,
+        sandbox,
+        save_maps,
+        save_moment,
+    )
     from cnnviz.gui.window import MainWindow
 
 __version__ = "0.1.0"
-__all__ = ["UserError", "__version__", "load", "prepare", "show"]
+__all__ = [
+    "UserError",
+    "__version__",
+    "animate",
+    "animate_training",
+    "load",
+    "maps",
+    "moment",
+    "prepare",
+    "sandbox",
+    "save_maps",
+    "save_moment",
+    "show",
+]
 
 
 def load(source: str | PathLike[str]) -> "Network":
@@ -40,3 +63,26 @@ def show(network: "Network | None" = None) -> "MainWindow":
     from cnnviz.gui.start import open_window
 
     return open_window(network)
+
+
+def __getattr__(name: str) -> Any:
+    """The functions that paint are in export/api.py, which is imported when one is asked for."""
+    if name not in __all__:
+        raise AttributeError(f"module 'cnnviz' has no attribute {name!r}")
+    return getattr(_painting(), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+def _painting() -> Any:
+    from cnnviz.export.headless import require_qt
+
+    require_qt()
+    from cnnviz.export import api
+
+    return api
+
+
+Pictured.png_of = lambda shown: _painting().notebook_png(shown)

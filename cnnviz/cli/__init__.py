@@ -9,7 +9,17 @@ import click
 from cnnviz import __version__
 from cnnviz.errors import UserError
 
-COMMANDS = ("open", "classify", "explain", "export", "train", "evaluate", "summary", "convert")
+COMMANDS = (
+    "open",
+    "classify",
+    "explain",
+    "export",
+    "animate",
+    "train",
+    "evaluate",
+    "summary",
+    "convert",
+)
 
 
 class Commands(click.Group):

@@ -17,7 +17,7 @@ from cnnviz.errors import UserError
 from cnnviz.export import choices
 from cnnviz.export.choices import Look
 from cnnviz.export.headless import ensure_application
-from cnnviz.export.writing import distinct_names, safe_name, save_files
+from cnnviz.export.writing import distinct_names, save_files
 from cnnviz.files.saving import refuse_existing
 
 if TYPE_CHECKING:
@@ -177,22 +177,16 @@ def _stills(
     from urllib.parse import quote
 
     from cnnviz.export import moments
-    from cnnviz.export.stills import Still, stills_of
+    from cnnviz.export.stills import stills_of
     from cnnviz.paint.scales import Scales
 
     scales = Scales(story.trace, look.per_map)
     if not (at or view or mode):
         return stills_of(scales, what or "maps", label=label, **chosen)
     scene = moments.Scene(scales, view or "closeup", mode or "arithmetic", labels=look.labels)
-
-    def still(address: str) -> Still:
-        frame = story.frame_at(story.position(address))
-        return Still(
-            safe_name(moments.stem_of(scene, frame)), lambda _: moments.moment(scene, frame)
-        )
-
-    openings = [f"forward/{quote(layer, safe='')}" for layer in chosen["layers"]]
-    return [still(address) for address in openings or [at or "forward"]]
+    openings = [f"forward/{quote(layer, safe='')}" for layer in dict.fromkeys(chosen["layers"])]
+    frames = (story.frame_at(story.position(address)) for address in openings or [at or "forward"])
+    return [moments.still_of(scene, frame) for frame in frames]
 
 
 def _report(error: UserError) -> bool:

@@ -13,13 +13,14 @@ from cnnviz.core.architecture import Architecture
 from cnnviz.core.arrays import Array, Params, Shape, frozen, shape_text
 from cnnviz.core.layers import Layer
 from cnnviz.core.losses import LossName
+from cnnviz.core.notebook import Pictured
 from cnnviz.core.preparation import Preparation
 from cnnviz.core.trace import Trace
 from cnnviz.errors import UserError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Network:
+class Network(Pictured):
     architecture: Architecture
     # By layer, then by name: params["conv1"]["weight"]. Read-only float32.
     params: Mapping[str, Params]

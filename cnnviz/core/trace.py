@@ -10,6 +10,7 @@ import numpy as np
 from cnnviz.core.arrays import Array, frozen
 from cnnviz.core.kernels.softmax import log_softmax_forward
 from cnnviz.core.layers import LayerTrace
+from cnnviz.core.notebook import Pictured
 from cnnviz.core.terms import INPUT, Cell, Tensor
 from cnnviz.errors import UserError
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Trace:
+class Trace(Pictured):
     network: "Network"
     input: Array
     layers: Mapping[str, LayerTrace]

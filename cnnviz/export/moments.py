@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter
@@ -11,6 +11,8 @@ from cnnviz.core.terms import Tensor
 from cnnviz.core.trace import Trace
 from cnnviz.export.choices import VIEWS, require_one_of
 from cnnviz.export.figure import Figure, Record
+from cnnviz.export.stills import Still
+from cnnviz.export.writing import safe_name
 from cnnviz.paint import overlay
 from cnnviz.paint.canvas import LARGE, SMALL, Canvas
 from cnnviz.paint.closeup import Answer, draw_closeup, words_for, zoom_for, zoomed
@@ -58,6 +60,7 @@ class Scene:
 
     def __post_init__(self) -> None:
         require_one_of("view", self.view, VIEWS)
+        require_one_of("mode", self.mode, get_args(Mode))
 
     def draw(self, canvas: Canvas, rect: QRectF, frame: Frame) -> None:
         rect = rect.adjusted(MARGIN, MARGIN - 4, -MARGIN, 4 - MARGIN)
@@ -138,10 +141,15 @@ def moment(scene: Scene, frame: Frame) -> Figure:
     )
 
 
-def stem_of(scene: Scene, frame: Frame) -> str:
-    asked = [] if scene.mode == "arithmetic" else [scene.mode]
-    segment = frame.segment
-    return "-".join(filter(None, [segment.layer, segment.phase, *asked, scene.view]))
+def still_of(scene: Scene, frame: Frame) -> Still:
+    asked = "" if scene.mode == "arithmetic" else scene.mode
+    words = (
+        frame.segment.layer and safe_name(frame.segment.layer),
+        frame.segment.phase,
+        asked,
+        scene.view,
+    )
+    return Still("-".join(filter(None, words)), lambda _: moment(scene, frame))
 
 
 def _overview_height(height: float) -> int:

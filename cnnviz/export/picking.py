@@ -96,6 +96,10 @@ def layers_with(what: str, scales: Scales) -> list[str]:
     return [name for name in names if trace.find(ROLES[what]._replace(layer=name)) is not None]
 
 
+def layers_with_weights(network: Network) -> list[str]:
+    return [node.name for node in network.architecture if "weight" in node.param_shapes]
+
+
 def pick(
     scales: Scales,
     what: str,

@@ -19,7 +19,7 @@ from cnnviz.story.numbers import number, probability
 
 MARGIN, HEADING, CAPTION, LEGEND = 20, 46, 17, 30
 # About how much room the maps of a sheet get, and those of one layer on a poster.
-SHEET, POSTER_PART = (840, 400), (440, 230)
+SHEET, POSTER_PART = (840, 420), (440, 230)
 LARGEST_CELL = 52
 # With more maps than this, they are drawn as one mosaic, without their numbers.
 MOST_TILES = 1024
@@ -77,7 +77,7 @@ class Block:
         def cell_with(across: int) -> float:
             width, height = room[0] / across - 6, room[1] / -(-count // across) - 6
             return min(LARGEST_CELL, width / columns, height / rows) * (
-                0.8 if count % across else 1
+                0.7 if count % across else 1
             )
 
         self.across = max(tries, key=lambda across: (cell_with(across), across))

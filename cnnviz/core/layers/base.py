@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from cnnviz.core.arrays import Array, Index, Params, Shape, shape_text
+from cnnviz.core.notebook import Pictured
 from cnnviz.core.operations import Operation
 from cnnviz.core.terms import Factor, Tensor, Working, pick
 from cnnviz.core.window import Window
@@ -130,7 +131,7 @@ class Layer(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LayerTrace:
+class LayerTrace(Pictured):
     """Everything that one pass recorded of one layer. The arrays are read-only."""
 
     layer: Layer
