@@ -59,10 +59,9 @@ class Volumes:
 
     @property
     def legend(self) -> str:
-        shared = "Height, width and channels share one scale"
-        text = shared if self.channel == self.cell else "Channels have a scale of their own"
         has_rows = any(volume.shape and len(volume.shape) == 1 for volume in self.volumes)
-        return f"{text}; rows of numbers have another." if has_rows else f"{text}."
+        apart = ["channels"] * (self.channel != self.cell) + ["flat rows"] * has_rows
+        return f"To scale; {' and '.join(apart)} have their own." if apart else "To scale."
 
     def holding(self, name: str) -> Volume | None:
         return next((volume for volume in self.volumes if name in volume.names), None)

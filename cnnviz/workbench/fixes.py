@@ -93,10 +93,15 @@ def _joins(survey: Survey, name: str, has_room: bool) -> Iterator[Fix]:
     # The shorter road is the skip.
     skip, *_, main = sorted(sources, key=lambda source: len(roads[sources.index(source)]))
     have, wanted = survey.shapes[skip], survey.shapes[main]
+    widens = (each for each in roads[sources.index(main)] if each in own)
+    conv_name = next((each for each in widens if hasattr(draft.layer(each), "filters")), None)
+    if conv_name and have[0] != wanted[0]:
+        matched = draft.with_settings(conv_name, filters=have[0])
+        yield Fix(f"Give {conv_name} {have[0]} filters", matched)
     if has_room and len(have) == len(wanted) == 3:
         stride = max(1, round(have[1] / wanted[1]))
         conv = draft.new_layer("conv", filters=wanted[0], size=1, stride=stride)
-        yield Fix("Put a 1 × 1 convolution on the skip", draft.with_layer(conv, skip, name))
+        yield Fix("1 × 1 convolution on the skip", draft.with_layer(conv, skip, name))
     tried = with_partner(draft.with_settings(name, inputs=(main,)), name)
     other = tried.sources(name)[1]
     if other != main:

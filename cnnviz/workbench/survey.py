@@ -120,15 +120,16 @@ def explanation(row: Row) -> Iterator[tuple[str, str]]:
     working = size_working(node)
     if node.window:
         left, right = "⌈⌉" if node.window.rows.round_up else "⌊⌋"
-        lines.append(f"{left}(input − window + padding) / stride{right} + 1")
+        lines.append(f"{left}(in − size + 2·pad) / stride{right} + 1")
         sides = ("Height", "Width") if len(working) == 2 else ("Each side",)
         working = [f"{side}: {text}" for side, text in zip(sides, working, strict=True)]
     yield "Output", "\n".join(lines + working)
     if node.parameters:
-        parts = (f"{shape_text(node.param_shapes[key])} for the {key}" for key in node.learned)
-        yield "Weights", f"{', plus '.join(parts)}: {node.parameters:,} in all."
+        names = {"weight": "weights", "bias": "biases"}
+        parts = (f"{shape_text(node.param_shapes[k])} {names.get(k, k)}" for k in node.learned)
+        yield "Weights", f"{' + '.join(parts)} = {node.parameters:,}"
     if products := multiplication_working(node):
         cells, each = products.split(" × ")
-        yield "Multiplications", f"{cells} outputs × {each} each = {node.multiplications:,}."
+        yield "Multiplications", f"{cells} outputs × {each} each = {node.multiplications:,}"
     if row.field:
         yield "Receptive field", f"One cell spans {shape_text(row.field)} pixels, padding included."

@@ -39,14 +39,18 @@ def _code_box(name: str) -> QPlainTextEdit:
 
 class PasteDialog(QDialog):
     def __init__(self, session: Session, board: Board, parent: QWidget) -> None:
-        super().__init__(parent, windowTitle="Paste code")
+        super().__init__(parent)
+        self.setWindowTitle("Paste code")
         self.session, self.board = session, board
         self.pasted = Pasted()
         self._job: Job | None = None
         self.code = _code_box("Keras or PyTorch code")
         self.code.setPlaceholderText(EXAMPLE)
         self.found = label("The code is read, and never run.", "muted", wrap=True)
-        self.problems = QListWidget(wordWrap=True, maximumHeight=130, visible=False)
+        self.problems = QListWidget()
+        self.problems.setWordWrap(True)
+        self.problems.setMaximumHeight(110)
+        self.problems.hide()
         describe(self.problems, "What is not understood", "Choose one to go to its line")
         self.problems.currentRowChanged.connect(self._go_to_problem)
         self.use = button("Show the network", "Put these layers in Build", self._use, "primary")
@@ -116,7 +120,8 @@ class PasteDialog(QDialog):
 
 class CodeDialog(QDialog):
     def __init__(self, session: Session, design: Design, parent: QWidget) -> None:
-        super().__init__(parent, windowTitle="Take the design away as code")
+        super().__init__(parent)
+        self.setWindowTitle("Take the design away as code")
         self.session, self.design = session, design
         self.code = _code_box("The design as code")
         self.code.setReadOnly(True)

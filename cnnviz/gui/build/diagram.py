@@ -16,7 +16,8 @@ class Diagram(Painted):
     def __init__(self, session: Session, board: Board) -> None:
         super().__init__(session, "The layers' outputs, to scale")
         self.board = board
-        self.scroller = QScrollBar(Qt.Orientation.Horizontal, singleStep=40)
+        self.scroller = QScrollBar(Qt.Orientation.Horizontal)
+        self.scroller.setSingleStep(40)
         describe(self.scroller, "Scroll the diagram", "")
         policy = self.scroller.sizePolicy()
         policy.setRetainSizeWhenHidden(True)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QWheelEvent
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import (
     QAbstractSpinBox,
     QCheckBox,
@@ -70,13 +70,6 @@ class Stepper(QAbstractSpinBox):
         start = self.start if self.value is None else self.value
         self._on_change(lambda: self.setting.stepped(start, steps))
 
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        """Scrolling past it must not change it."""
-        if self.hasFocus():
-            super().wheelEvent(event)
-        else:
-            event.ignore()
-
     def _typed(self) -> None:
         if self.lineEdit().isModified():
             self.lineEdit().setModified(False)
@@ -97,12 +90,14 @@ class Editor(QScrollArea):
         self.reads: QPushButton = menu_button(
             "Reads", "The layers whose output this one takes", self._fill_sources
         )
-        self.reads.setStyleSheet("text-align: left")
+        self.reads.setStyleSheet("QPushButton { text-align: left; padding-left: 11px; }")
         self.reads.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.form = QFormLayout(verticalSpacing=4, horizontalSpacing=8)
         self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         for title, widget in (("Name", self.name), ("Kind", self.kind), ("Reads", self.reads)):
             self.form.addRow(label(title, "muted"), widget)
+        self.name.installEventFilter(self)
+        self.kind.installEventFilter(self)
         self.error = label(kind="error", wrap=True)
         self.notes = [(label(kind="title"), label(kind="muted", wrap=True)) for _ in range(5)]
         notes = [column(heading, text, spacing=1) for heading, text in self.notes]
@@ -130,7 +125,7 @@ class Editor(QScrollArea):
             notes.append(("What it does", layer.topics["output"].sentence))
         for key, field in self.fields.items():
             if isinstance(field, QCheckBox):
-                field.setChecked(values[key])
+                field.setChecked(bool(values[key]))
             else:
                 field.start = values.get("size")
                 field.show_value(values[key])
@@ -145,11 +140,25 @@ class Editor(QScrollArea):
             if field.hasFocus() and not isinstance(field, QCheckBox):
                 field.editingFinished.emit()
 
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Scrolling past a field must not change it, and Undo there must reach the design."""
+        if watched not in (self.name, self.kind, *self.fields.values()):
+            return super().eventFilter(watched, event)
+        assert isinstance(watched, QWidget)
+        passes = event.type() == QEvent.Type.Wheel and not watched.hasFocus()
+        if event.type() == QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent):
+            keys = QKeySequence.StandardKey
+            typing = any(line.isModified() for line in self.findChildren(QLineEdit))
+            passes = not typing and (event.matches(keys.Undo) or event.matches(keys.Redo))
+        if passes:
+            event.ignore()
+        return passes
+
     def _build(self, layer: Layer | None) -> None:
         self._kind, old, self.fields = layer.kind if layer else INPUT, self.fields, {}
-        for field in old.values():
-            field.blockSignals(True)
-            taken = self.form.takeRow(field)
+        for gone in old.values():
+            gone.blockSignals(True)
+            taken = self.form.takeRow(gone)
             for item in (taken.labelItem, taken.fieldItem):
                 if item and (widget := item.widget()):
                     widget.hide()
@@ -165,6 +174,7 @@ class Editor(QScrollArea):
             else:
                 field = Stepper(setting, partial(self._change, setting.key))
                 self.form.addRow(label(setting.title, "muted"), field)
+            field.installEventFilter(self)
             self.setTabOrder(before, field)
             self.fields[setting.key] = before = field
 
@@ -197,7 +207,7 @@ class Editor(QScrollArea):
         self._try(lambda: self.board.set_kind(self.board.selected, kind))
 
     def _fill_sources(self, menu: QMenu) -> None:
-        """Nearest first. A joining layer reads every one that is ticked, in the order of ticking."""
+        """Nearest first. A joining layer reads all that are ticked, in the order of ticking."""
         board, name = self.board, self.board.selected
         sources, many = board.draft.sources(name), board.draft.layer(name).many_inputs
         earlier = board.draft.names[: board.draft.place(name)]

@@ -18,7 +18,7 @@ from cnnviz.core.arrays import shape_text
 from cnnviz.core.terms import INPUT
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import button, card, column, holder, label, plain_tip, row
-from cnnviz.paint.canvas import BODY, Align, Canvas
+from cnnviz.paint.canvas import BODY, Align, Canvas, text_width
 from cnnviz.workbench import survey
 from cnnviz.workbench.board import Board
 from cnnviz.workbench.layer_settings import summary
@@ -26,10 +26,10 @@ from cnnviz.workbench.layer_settings import summary
 # Each column's heading, tooltip, and width in a narrow table and in a wide one.
 COLUMNS = (
     ("Layer", "Drag a row to move it", 0, 0),
-    ("Output", "Channels × height × width, and how the size comes about", 192, 250),
-    ("Weights", "The numbers that are learned, biases included", 100, 190),
-    ("Multiplications", "For one picture: outputs × products in each", 116, 170),
-    ("Receptive field", "How many pixels of the input one cell spans", 76, 130),
+    ("Output", "Channels × height × width, and how the size comes about", 186, 250),
+    ("Weights", "The numbers that are learned, biases included", 104, 190),
+    ("Multiplications", "For one picture: outputs × products in each", 112, 170),
+    ("Receptive field", "How many pixels of the input one cell spans", 74, 130),
 )
 ROW_HEIGHT, WIDE = 42, 1060
 Index = QModelIndex | QPersistentModelIndex
@@ -70,14 +70,14 @@ class LayerTable(QTableWidget):
         session.look_changed.connect(self.viewport().update)
 
     def refresh(self) -> None:
-        if self._shown is not self.board.survey:
-            self._shown = self.board.survey
-            self._fill(self._shown)
-        line = self.names.index(self.board.selected)
+        was_broken, now = self._shown and self._shown.fault, self.board.survey
+        if self._shown is not now:
+            self._shown = now
+            self._fill(now)
         with QSignalBlocker(self):
-            self.setCurrentCell(line, 0)
-        last = line + self.names.count(self.board.selected) - 1
-        self.scrollTo(self.model().index(last, 0))
+            self.setCurrentCell(self.names.index(self.board.selected), 0)
+        # An edit often breaks a layer further down, and that must not go unseen.
+        self._reveal(now.fault.layer if now.fault and not was_broken else self.board.selected)
         self.viewport().update()
 
     def row_rect(self, name: str, column: int | None = None) -> QRect:
@@ -151,6 +151,13 @@ class LayerTable(QTableWidget):
         if heading := self.horizontalHeaderItem(4):
             heading.setText(COLUMNS[4][0] if self.columnWidth(4) >= 108 else "Field")
         self._fit_fault()
+        if self.names and event.size().height() < event.oldSize().height():
+            self._reveal(self.board.selected)
+
+    def _reveal(self, name: str) -> None:
+        first = self.names.index(name)
+        for line in (first + self.names.count(name) - 1, first):
+            self.scrollTo(self.model().index(line, 0))
 
     def _fill(self, shown: survey.Survey) -> None:
         first = ["input\nThe picture", shape_text(shown.draft.input_shape), "", "", ""]
@@ -160,6 +167,8 @@ class LayerTable(QTableWidget):
             lines += [_texts(each), *[[""] * len(COLUMNS)] * bool(each.fault)]
             self.names += [each.name] * (1 + bool(each.fault))
         scrolled = self.verticalScrollBar().value()
+        if self.fault:
+            self.fault.hide()
         self.clearSpans()
         self.setRowCount(0)
         self.setRowCount(len(lines))
@@ -224,6 +233,10 @@ class TwoLines(QStyledItemDelegate):
         line = QRectF(rect.left() + 4 + 5 * is_first, rect.top() + 3, 0, 18)
         line.setRight(rect.right() - 4)
         canvas.text(line, result, BODY, colour, is_first, align)
+        if text_width(working) > line.width():
+            # Where room is short, the settings matter more than the kind, and digits than spaces.
+            settings = working.partition(", ")[2] or working
+            working = settings if is_first else working.replace(" ", "")
         second = theme.loss if is_first and layer and layer.unread else theme.muted
         canvas.text(line.translated(0, 17), working, BODY, second, align=align)
 

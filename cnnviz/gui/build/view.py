@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QPoint, QRect, Qt, QTimer
-from PySide6.QtGui import QKeyEvent, QResizeEvent
+from PySide6.QtCore import QEvent, QPoint, QRect, Qt, QTimer
+from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence, QResizeEvent
 from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton, QWidget
 
 from cnnviz.core.layers import KINDS
@@ -49,8 +49,8 @@ class View(QWidget):
         self.session, self.bench = window.session, window.session.bench
         self.board = board = Board(self.bench.setup.network)
         # Work from the last start goes back on the board, unless another network was opened since.
-        damage = board.restore(resume=not self.bench.history.past and not window.is_learning)
-        if damage:
+        opened = {network.architecture for network in building.known_networks(self.bench)}
+        if damage := board.restore(resume=len(opened) == 1 and not window.is_learning):
             self.session.complain(damage)
         self._job: Job | None = None
         self._kept = board.draft
@@ -60,7 +60,6 @@ class View(QWidget):
         self.buttons: dict[str, QPushButton] = {}
         self._top, layers = self._diagram_card(), self._table_card()
         side = card(column(self.editor, margins=(10, 10, 4, 8)))
-        side.setFixedWidth(284)
         lower = row(layers, side, spacing=8)
         self.setLayout(column(self._top, lower, margins=8, spacing=8))
         self.setFocusProxy(self.table)
@@ -133,10 +132,12 @@ class View(QWidget):
             work = partial(building.build_network, design, known)
             self._job = self.session.jobs.start(f"Making weights for {draft.name}", work, arrive)
 
-    def paste_code(self) -> None:
+    def paste_code(self, text: str = "") -> None:
         from cnnviz.gui.build.code import PasteDialog
 
-        open_dialog(PasteDialog(self.session, self.board, self))
+        dialog = PasteDialog(self.session, self.board, self)
+        dialog.code.setPlainText(text)
+        open_dialog(dialog)
 
     def show_code(self) -> None:
         from cnnviz.gui.build.code import CodeDialog
@@ -144,8 +145,19 @@ class View(QWidget):
         with self.session.attempt():
             open_dialog(CodeDialog(self.session, self.board.draft.design(), self))
 
+    def event(self, event: QEvent) -> bool:
+        """Here Paste means code and Save means the design, whatever they mean in the menus."""
+        if event.type() == QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent):
+            event.setAccepted(_pastes_text(event) or event.matches(QKeySequence.StandardKey.Save))
+            return event.isAccepted()
+        return super().event(event)
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if self.table.hasFocus() and (event.key() == Qt.Key.Key_Insert or event.text() == "+"):
+        if _pastes_text(event):
+            self.paste_code(QGuiApplication.clipboard().text())
+        elif event.matches(QKeySequence.StandardKey.Save):
+            self.buttons["save"].click()
+        elif self.table.hasFocus() and (event.key() == Qt.Key.Key_Insert or event.text() == "+"):
             self.buttons["add"].showMenu()
         elif self.table.hasFocus() and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             next(iter(self.editor.fields.values()), self.editor.name).setFocus()
@@ -154,6 +166,7 @@ class View(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._top.setFixedHeight(min(max(round(0.33 * self.height()), 212), 480))
+        self.landmarks["editor"].setFixedWidth(min(max(round(0.225 * self.width()), 216), 340))
         QTimer.singleShot(0, self, self._describe)
 
     def _button(
@@ -181,6 +194,13 @@ class View(QWidget):
             self._button("paste", "Paste code…", "Read a Keras or PyTorch model", self.paste_code),
             self._button("save", "Save…", "Save the design as a TOML file", self._ask_to_save),
             self._button("code", "Get code…", "The design in Keras or PyTorch", self.show_code),
+            self._button(
+                "back",
+                "Back to my design",
+                "Your own design was put aside. Earlier ones are under Open",
+                lambda: self.board.open(self.board.aside[0]),
+                "flat",
+            ),
             None,
             self._button(
                 "explore",
@@ -206,7 +226,12 @@ class View(QWidget):
             "Add a layer", "Add a layer after the selected one (+)", self._fill_kinds
         )
         for key, text, tip, do in (
-            ("duplicate", "Copy", "Repeat the layer", lambda: board.duplicate(board.selected)),
+            (
+                "duplicate",
+                "Repeat",
+                "Add another layer like this one",
+                lambda: board.duplicate(board.selected),
+            ),
             ("remove", "Remove", "Remove the layer (Del)", lambda: board.remove(board.selected)),
             ("up", "", "Move the layer up (Alt+Up)", lambda: board.move(board.selected, -1)),
             ("down", "", "Move the layer down (Alt+Down)", lambda: board.move(board.selected, 1)),
@@ -216,8 +241,10 @@ class View(QWidget):
             self._button(key, text, tip, do, "" if text else "icon")
         left = (self.buttons[key] for key in ("add", "duplicate", "remove", "up", "down"))
         bar = row(*left, None, self.buttons["undo"], self.buttons["redo"])
-        self._total_title = label("Total", "title")
-        foot = row(self._total_title, self.totals, margins=(9, 0, 4, 0))
+        fault = self._button(
+            "fault", "Show it", "Go to the broken layer", self._go_to_fault, "flat"
+        )
+        foot = row(label("Total", "title"), self.totals, fault, margins=(9, 0, 4, 0))
         foot.setStretch(1, 1)
         return card(column(bar, self.table, foot, margins=8))
 
@@ -248,6 +275,8 @@ class View(QWidget):
             **dict.fromkeys(("save", "code", "explore", "train"), works),
         }.items():
             self.buttons[key].setEnabled(enabled)
+        self.buttons["back"].setVisible(bool(board.aside) and not board.draft.edited)
+        self.buttons["fault"].setVisible(survey.fault is not None)
         for key in ("up", "down"):
             self.buttons[key].setIcon(icon(key, theme.text))
 
@@ -258,16 +287,11 @@ class View(QWidget):
         self.legend.setText(self.diagram.volumes.legend)
 
     def _follow(self) -> None:
-        board, before = self.board, self.board.draft
-        board.follow(self.bench.setup.network)
-        if (
-            before.edited
-            and board.draft is not before
-            and self.isVisible()
-            and not board.is_shelved
-        ):
-            offer = ("Bring it back", partial(board.open, before))
-            self.session.say(f"Your design “{before.name}” is put aside, under Open.", [offer])
+        self.board.follow(self.bench.setup.network)
+
+    def _go_to_fault(self) -> None:
+        if fault := self.board.survey.fault:
+            self.board.select(fault.layer)
 
     def _keep(self) -> None:
         self._keeping.stop()
@@ -313,6 +337,13 @@ class View(QWidget):
         }
         for name in sorted(sizes, key=sizes.__getitem__):
             add_item(menu, f"{name}\t{sizes[name]:,} weights", partial(self.open, name))
+
+
+def _pastes_text(event: QKeyEvent) -> bool:
+    if not event.matches(QKeySequence.StandardKey.Paste):
+        return False
+    data = QGuiApplication.clipboard().mimeData()
+    return bool(data and data.hasText() and not data.hasUrls() and not data.hasImage())
 
 
 def _totals(survey: Survey) -> str:
