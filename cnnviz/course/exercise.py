@@ -1,0 +1,101 @@
+"""What an exercise is made of, and the pieces that all the topics use."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from cnnviz.core.architecture import Architecture
+from cnnviz.core.arrays import Array, Params, Shape
+from cnnviz.core.layers import Layer
+from cnnviz.core.network import Network
+from cnnviz.story.numbers import number
+
+Random = np.random.Generator
+
+
+class Spot(NamedTuple):
+    """A cell of the grid with this title."""
+
+    grid: str
+    row: int = 0
+    column: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    title: str
+    # Rows and columns of whole numbers.
+    values: Array
+    # "value", "weight" or "gradient", for its colour. Empty for a size or a count.
+    quantity: str = ""
+    # Rings of zeros that are drawn around it.
+    padding: int = 0
+
+    @property
+    def spots(self) -> list[Spot]:
+        return [Spot(self.title, *at) for at in np.ndindex(self.values.shape)]
+
+
+class Solution(NamedTuple):
+    """How one cell is worked out, and the cells that go into it."""
+
+    text: str
+    uses: frozenset[Spot] = frozenset()
+
+
+class Mistake(NamedTuple):
+    explanation: str
+    # What someone who makes it gets, by the title of the grid to fill in.
+    gives: Mapping[str, Array | float]
+
+
+class Stage(NamedTuple):
+    """The exercise as a network, for Explore if it has an input and for Build if not."""
+
+    network: Network
+    input: Array | None = None
+    address: str = "forward"
+
+
+@dataclass(frozen=True, eq=False)
+class Exercise:
+    title: str
+    question: str
+    givens: list[Grid]
+    # The grids to fill in, holding the right answers.
+    blanks: list[Grid]
+    solutions: Mapping[Spot, Solution]
+    hints: list[str]
+    mistakes: list[Mistake] = field(default_factory=list)
+    stage: Stage | None = None
+
+    @property
+    def answers(self) -> dict[Spot, int]:
+        return {spot: int(grid.values[spot[1:]]) for grid in self.blanks for spot in grid.spots}
+
+    def name_of(self, spot: Spot) -> str:
+        alone = Spot(spot.grid, 0, 1) not in self.solutions
+        alone &= Spot(spot.grid, 1, 0) not in self.solutions
+        return spot.grid if alone else f"{spot.grid}, row {spot.row}, column {spot.column}"
+
+
+def whole(values: Array | float) -> Array:
+    """The engine works in float32, where 0.1 × 30 is a hair away from 3."""
+    rounded = np.rint(np.atleast_2d(values))
+    assert np.allclose(rounded, values, rtol=0, atol=1e-3), "an exercise must have whole numbers"
+    return rounded.astype(np.int64)
+
+
+def pick(random: Random, *options: int) -> int:
+    return options[random.integers(len(options))]
+
+
+def network_of(shape: Shape, layers: Iterable[Layer], params: Mapping[str, Params]) -> Network:
+    return Network(Architecture(shape, layers), params, "exercise", preparation=None)
+
+
+def signed(value: float) -> str:
+    """A number inside a sum or a product, where a bare minus sign would be misread."""
+    return f"({number(value)})" if value < 0 else number(value)

@@ -1,0 +1,357 @@
+"""Exercises on grids of numbers. Each is a small network, and its answers are that one's trace."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from cnnviz.core.arrays import Array, Index, frozen
+from cnnviz.core.explain import explain
+from cnnviz.core.layers import AveragePool, Conv, Dense, Flatten, Layer, MaxPool, SumPool
+from cnnviz.core.network import Network
+from cnnviz.core.optimizers import Optimizer
+from cnnviz.core.terms import PICTURE, Cell, Tensor
+from cnnviz.core.trace import Trace
+from cnnviz.core.update import update
+from cnnviz.course.exercise import (
+    Exercise,
+    Grid,
+    Mistake,
+    Random,
+    Solution,
+    Spot,
+    Stage,
+    network_of,
+    pick,
+    signed,
+    whole,
+)
+from cnnviz.story.numbers import number
+from cnnviz.workbench.setup import given_gradient
+
+OUTPUT, ARRIVING = Tensor("conv"), Tensor("conv", "output_grad")
+FILTER, BIAS = Tensor("conv", "param", "weight"), Tensor("conv", "param", "bias")
+FILTER_GRAD, BIAS_GRAD = (
+    Tensor("conv", "param_grad", "weight"),
+    Tensor("conv", "param_grad", "bias"),
+)
+RATE = 0.1
+
+
+class Sheet:
+    """Lays a trace's arrays out as titled grids, and remembers which cell went where."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self.spots: dict[Cell, Spot] = {}
+
+    def grids(self, title: str, tensor: Tensor, padding: int = 0) -> list[Grid]:
+        """A grid for each channel."""
+        array = self.trace.array(tensor)
+        quantity = "gradient" if tensor.is_gradient else "weight" if tensor.key else "value"
+        firsts: list[Index] = list(np.ndindex(array.shape[:-2]))
+        grids = []
+        for first in firsts:
+            name = f"{title}, channel {first[-1]}" if len(firsts) > 1 else title
+            grids.append(Grid(name, whole(array[first]), quantity, padding))
+            for at, spot in zip(np.ndindex(array[first].shape), grids[-1].spots, strict=True):
+                self.spots[Cell(tensor, (*first, *at))] = spot
+        return grids
+
+    def solutions(
+        self, *tensors: Tensor, form: str = "{}", joint: str = " + "
+    ) -> dict[Spot, Solution]:
+        """The engine's own terms, written out."""
+        solutions = {}
+        for cell in (cell for cell in self.spots if cell.tensor in tensors):
+            working, terms, uses = explain(self.trace, cell), [], set()
+            assert working is not None
+            for group in working.groups:
+                # An average's share of each cell is left to the form, as a division.
+                factors = [factor for factor in group.factors if factor.tensor]
+                for term in np.ndindex(group.values.shape):
+                    terms.append("×".join(signed(factor.values[term]) for factor in factors))
+                    uses |= {factor.cell(term) for factor in factors}
+            result = number(whole(self.trace.array(cell.tensor)[cell.at]).item())
+            used = frozenset(spot for each, spot in self.spots.items() if each in uses)
+            solutions[self.spots[cell]] = Solution(
+                f"{form.format(joint.join(terms))} = {result}", used
+            )
+        return solutions
+
+
+def convolution(random: Random, level: int) -> Exercise:
+    network, x = _convolving(random, level)
+    layer, params = network.layers[0], network.params["conv"]
+    assert isinstance(layer, Conv) and isinstance(layer.padding, int)
+    sheet = Sheet(network.trace(x))
+    givens = [
+        *sheet.grids("Input", PICTURE, layer.padding),
+        *sheet.grids("Filter", FILTER),
+        *sheet.grids("Bias", BIAS),
+    ]
+    blanks = sheet.grids("Output", OUTPUT)
+    weight, bias, (rows, columns) = params["weight"], params["bias"], blanks[0].values.shape
+
+    def mistake(explanation: str, layer: Layer = layer, **changes: Array) -> Mistake:
+        other = network_of(x.shape, [layer], {"conv": {**params, **changes}})
+        return Mistake(explanation, {"Output": other.trace(x).output[0, :rows, :columns]})
+
+    mistakes = [
+        mistake("The bias is missing. Add it once, after the products.", bias=0 * bias),
+        mistake(
+            "That is with the filter flipped. A CNN does not flip it: each weight multiplies the "
+            "number in its own place.",
+            weight=weight[..., ::-1, ::-1],
+        ),
+        mistake("That adds the bias to every product. Add it only once.", bias=bias * weight.size),
+        mistake("That has the filter's rows and columns swapped.", weight=weight.swapaxes(2, 3)),
+        mistake("That leaves out the filter's minus signs.", weight=abs(weight)),
+        Mistake(
+            "A convolution keeps negative results. Making them 0 is ReLU's job.",
+            {"Output": np.maximum(blanks[0].values, 0)},
+        ),
+    ]
+    if layer.stride != 1:
+        slow = msgspec.structs.replace(layer, stride=1)
+        mistakes.append(mistake(f"That moves the window by 1. The stride is {layer.stride}.", slow))
+    if len(x) > 1:
+        first = weight * np.array([1, 0])[:, None, None]
+        mistakes += [
+            mistake("That is channel 0 alone. Add the products of both channels.", weight=first),
+            mistake("That adds the bias for each channel. A filter has just one.", bias=2 * bias),
+        ]
+    return Exercise(
+        "Convolution",
+        f"Slide the filter over the input, with {_sliding(layer)}. Fill in the output.",
+        givens,
+        blanks,
+        sheet.solutions(OUTPUT),
+        [
+            "Lay the filter on the marked cells. Multiply each number by the weight that lies on it.",
+            f"Add all {weight.size} products{' of both channels' * (len(x) > 1)}, then the bias.",
+        ],
+        mistakes,
+        Stage(network, x, "forward/conv/0/0/0"),
+    )
+
+
+def pooling(random: Random, level: int) -> Exercise:
+    kinds = {"max": MaxPool, "average": AveragePool, "sum": SumPool}
+    join = ("max", "average", "sum")[pick(random, *((0,), (1, 1, 2), (0, 0, 2))[level - 1])]
+    side, size, stride = pick(random, 4, 4, 6), 2, 2
+    if level == 3:
+        side, size, stride = ((5, 3, 2), (4, 2, 1), (5, 2, 2))[pick(random, 0, 1, 2)]
+    x = random.integers(-6 if level == 3 else 0, 10, (1, side, side))
+
+    def pooled(join: str, x: Array, stride: int = stride) -> Trace:
+        layer = kinds[join](name="pool", size=size, stride=stride)
+        return network_of(x.shape, [layer], {}).trace(x)
+
+    if join == "average":
+        # Each window's first cell makes up the sum to a multiple of four.
+        x[:, ::2, ::2] += -whole(pooled("sum", x).output) % 4
+    sheet = Sheet(pooled(join, x))
+    givens, blanks = sheet.grids("Input", PICTURE), sheet.grids("Output", Tensor("pool"))
+    rule = {"max": "largest number", "average": "average", "sum": "sum"}
+    count = len(blanks[0].values)
+    others = {
+        f"That is the window's {rule[other]}, not its {rule[join]}.": pooled(other, x)
+        for other in kinds
+        if other != join
+    }
+    others[f"That moves the window by 1. The stride is {stride}."] = pooled(join, x, 1)
+    mistakes = [Mistake(k, {"Output": v.output[0, :count, :count]}) for k, v in others.items()]
+    if join == "max":
+        lowest = -pooled(join, -x).output[0]
+        mistakes.append(
+            Mistake("That is the lowest. Signs count: 1 is above −5.", {"Output": lowest})
+        )
+    form = {"max": "largest of {}", "average": f"({{}}) / {size * size}", "sum": "{}"}[join]
+    return Exercise(
+        "Pooling",
+        f"Apply {join} pooling with a {size} × {size} window and stride {stride}. Fill in the output.",
+        givens,
+        blanks,
+        sheet.solutions(Tensor("pool"), form=form, joint=", " if join == "max" else " + "),
+        [
+            f"Take the {rule[join]} of the marked cells.",
+            f"For the next output, the window moves by {stride}. Cells that no whole window "
+            "reaches are left out.",
+        ],
+        mistakes,
+        Stage(sheet.trace.network, frozen(x.astype(np.float32)), "forward/pool/0/0/0"),
+    )
+
+
+def filter_gradient(random: Random, level: int) -> Exercise:
+    side, stride = (pick(random, 4, 5), 2) if level == 2 else (3, 1)
+    layer = Conv(name="conv", filters=1, size=side - stride, stride=stride)
+    network, x = _drawn(random, layer, (2 if level == 3 else 1, side, side), 4)
+    arriving = _lively(random, network.architecture.last.shape)
+
+    def gradients(arriving: Array) -> Trace:
+        return network.trace(x, gradient=("conv", arriving))
+
+    sheet = Sheet(gradients(arriving))
+    givens = [*sheet.grids("Input", PICTURE), *sheet.grids("Output gradient", ARRIVING)]
+    filters = sheet.grids("Filter gradient", FILTER_GRAD)
+    blanks = [*filters, *sheet.grids("Bias gradient", BIAS_GRAD)]
+
+    def mistake(explanation: str, arriving: Array) -> Mistake:
+        grads = gradients(arriving)["conv"].param_grads
+        return Mistake(explanation, _by_title(blanks, [*grads["weight"][0], grads["bias"]]))
+
+    # Explore starts backward from its own numbers. This layer turns them into the exercise's.
+    dense = {"weight": arriving.reshape(1, -1) / given_gradient((1,))}
+    layers = [layer, Flatten(name="flatten"), Dense(name="dense", units=1, bias=False)]
+    shown = network_of(x.shape, layers, {**network.params, "dense": dense})
+    return Exercise(
+        "Filter gradient",
+        f"A {layer.size} × {layer.size} filter slid over the input with {_sliding(layer)}, and "
+        "this gradient came back to its output. Find the gradient of each weight and of the bias.",
+        givens,
+        blanks,
+        sheet.solutions(FILTER_GRAD, BIAS_GRAD),
+        [
+            "A weight met one input at each position: the marked ones. Multiply each by the "
+            "gradient that came back to that position, and add.",
+            "The bias was added at every position, so its gradient is the output gradient's sum.",
+        ],
+        [
+            mistake(
+                "That turns the gradient round. Turning belongs to the input's gradient only.",
+                arriving[:, ::-1, ::-1],
+            ),
+            mistake(
+                "That is the first position's share alone. Add all.", arriving * [[1, 0], [0, 0]]
+            ),
+            mistake("That is the mean over the positions. Their shares add up.", arriving / 4),
+            mistake("The sign is wrong. The minus comes later, in the update.", -arriving),
+            mistake("That leaves out the gradient's minus signs.", abs(arriving)),
+        ],
+        Stage(shown, x, "backward/conv/weight"),
+    )
+
+
+def one_update(random: Random, level: int) -> Exercise:
+    while True:
+        network, x = _drawn(random, Conv(name="conv", filters=1, size=2), (1, 3, 3), 2)
+        # Errors in tens, so that a tenth of each gradient is whole.
+        target = network.trace(x).output - 10 * _lively(random, (1, 2, 2))
+        trace = network.trace(x, target=target, loss="squared_error")
+        step = update(trace, Optimizer("sgd", RATE))
+        if step.lowers_loss and np.count_nonzero(trace.array(FILTER_GRAD)) > 2:
+            break
+    sheet, after = Sheet(trace), Sheet(step.after)
+    old = [*sheet.grids("Filter", FILTER), *sheet.grids("Bias", BIAS)]
+    grads = [*sheet.grids("Filter gradient", FILTER_GRAD), *sheet.grids("Bias gradient", BIAS_GRAD)]
+    new = [*after.grids("New filter", FILTER), *after.grids("New bias", BIAS)]
+    solutions = {}
+    for before, grad, moved in zip(old, grads, new, strict=True):
+        for spot in moved.spots:
+            weight, slope, result = (grid.values[spot[1:]] for grid in (before, grad, moved))
+            uses = frozenset(spot._replace(grid=grid.title) for grid in (before, grad))
+            text = f"{number(weight)} − {RATE} × {signed(slope)} = {number(result)}"
+            solutions[spot] = Solution(text, uses)
+
+    def mistake(explanation: str, kept: float, rate: float) -> Mistake:
+        values = [kept * w.values - rate * g.values for w, g in zip(old, grads, strict=True)]
+        return Mistake(explanation, _by_title(new, values))
+
+    task = f"take one step of gradient descent with a rate of {RATE}."
+    exercise = Exercise(
+        "One update",
+        task.capitalize(),
+        [*old, *grads],
+        new,
+        solutions,
+        ["New weight = weight − rate × gradient. A negative gradient makes the weight grow."],
+        [
+            mistake("That goes uphill. Subtract the step, so that the loss falls.", 1, -RATE),
+            mistake(f"The rate is missing. Multiply the gradient by {RATE} first.", 1, 1),
+            mistake("That is only the step. Add it to the old weight.", 0, RATE),
+            mistake("That is rate × gradient. Subtract it from the old weight.", 0, -RATE),
+        ],
+    )
+    if level == 1:
+        return exercise
+    inputs, arriving = sheet.grids("Input", PICTURE), sheet.grids("Output gradient", ARRIVING)
+    exercise = replace(
+        exercise,
+        question=f"The filter slid over the input with stride 1. Find its gradients, then {task}",
+        givens=[*inputs, *old, *arriving],
+        blanks=[*grads, *new],
+        solutions=solutions | sheet.solutions(FILTER_GRAD, BIAS_GRAD),
+        hints=[
+            "A weight's gradient adds input × output gradient over the four positions. The "
+            "bias's is the output gradient's sum.",
+            *exercise.hints,
+        ],
+    )
+    return exercise if level == 2 else _from_the_target(exercise, sheet, whole(target[0]), task)
+
+
+def _from_the_target(exercise: Exercise, sheet: Sheet, target: Array, task: str) -> Exercise:
+    """The same exercise, begun two steps earlier: with the forward pass and the loss."""
+    *givens, arriving = exercise.givens
+    [output] = sheet.grids("Output", OUTPUT)
+    solutions = {**exercise.solutions, **sheet.solutions(OUTPUT)}
+    for spot in arriving.spots:
+        got, wanted, error = (
+            values[spot[1:]] for values in (output.values, target, arriving.values)
+        )
+        uses = frozenset(spot._replace(grid=title) for title in ("Output", "Target"))
+        solutions[spot] = Solution(f"{number(got)} − {signed(wanted)} = {number(error)}", uses)
+    backward = "The gradient of ½ (target − output)² is output − target, not target − output."
+    return replace(
+        exercise,
+        question="The filter slides with stride 1, and the loss is Σ ½ (target − output)². Go "
+        f"forward, go backward, and {task}",
+        givens=[*givens, Grid("Target", target, "value")],
+        blanks=[output, arriving, *exercise.blanks],
+        solutions=solutions,
+        hints=["Convolve first. Then each output's gradient is output − target.", *exercise.hints],
+        mistakes=[
+            *exercise.mistakes,
+            Mistake(backward, {arriving.title: -arriving.values}),
+            Mistake("The bias is missing.", {"Output": output.values - givens[-1].values}),
+        ],
+    )
+
+
+def _convolving(random: Random, level: int) -> tuple[Network, Array]:
+    # Each is the input's side, then the filter's size, stride and padding.
+    choices = (
+        ((3, 2, 1, 0), (4, 3, 1, 0), (4, 2, 1, 0)),
+        ((5, 3, 2, 0), (4, 2, 2, 0), (3, 3, 1, 1), (4, 3, 2, 1)),
+        ((3, 2, 1, 0), (4, 2, 2, 0)),
+    )[level - 1]
+    side, size, stride, padding = choices[random.integers(len(choices))]
+    layer = Conv(name="conv", filters=1, size=size, stride=stride, padding=padding)
+    return _drawn(random, layer, (2 if level == 3 else 1, side, side), 4)
+
+
+def _drawn(random: Random, layer: Conv, shape: Index, below: int) -> tuple[Network, Array]:
+    weight = _lively(random, layer.param_shapes([shape])["weight"])
+    params = {"weight": weight, "bias": np.array([pick(random, -2, -1, 1, 2, 3)])}
+    x = frozen(random.integers(0, below, shape).astype(np.float32))
+    return network_of(shape, [layer], {"conv": params}), x
+
+
+def _lively(random: Random, shape: Index) -> Array:
+    """Small numbers of both signs that look different when turned, so that mistakes show."""
+    while True:
+        values = random.choice([-2, -1, -1, 0, 1, 1, 2], shape)
+        if values.min() < 0 < values.max() and (values != values[..., ::-1, ::-1]).any():
+            return values
+
+
+def _sliding(layer: Conv) -> str:
+    padding = f"{layer.padding} ring of zero padding" if layer.padding else "no padding"
+    return f"stride {layer.stride} and {padding}"
+
+
+def _by_title(grids: list[Grid], values: list[Array]) -> Mapping[str, Array]:
+    return {grid.title: each for grid, each in zip(grids, values, strict=True)}

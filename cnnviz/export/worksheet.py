@@ -1,0 +1,144 @@
+"""A set of exercises as two PDF files: a worksheet, and its answer key with the working."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from PySide6.QtCore import QBuffer, QMarginsF, QPointF, QRectF
+from PySide6.QtGui import QPageSize, QPainter, QPdfWriter
+
+from cnnviz.core.arrays import Progress, no_progress
+from cnnviz.course import practice
+from cnnviz.course.exercise import Exercise
+from cnnviz.errors import UserError
+from cnnviz.files.saving import refuse_existing, saving
+from cnnviz.paint.canvas import BODY, SMALL, Canvas, wrapped
+from cnnviz.paint.exercises import Layout
+from cnnviz.paint.theme import LIGHT
+
+PAPERS = {"a4": QPageSize.PageSizeId.A4, "letter": QPageSize.PageSizeId.Letter}
+MOST_EXERCISES = 200
+# In pixels, at 96 to the inch.
+MARGIN, HEAD, CELL, LINE, GAP = 56, 58, 30, 19, 26
+
+
+@dataclass(frozen=True)
+class Worksheet:
+    topics: Sequence[str] = tuple(practice.TOPICS)
+    level: int = 1
+    seed: int = 1
+    count: int = 12
+    paper: str = "a4"
+    title: str = "Convolutional networks: practice"
+
+
+def key_path(path: Path) -> Path:
+    return path.with_name(f"{path.stem}-key{path.suffix}")
+
+
+def save_worksheet(
+    sheet: Worksheet, path: Path, replace: bool = False, progress: Progress = no_progress
+) -> None:
+    """Both files are complete before either takes its name."""
+    if path.suffix.lower() != ".pdf":
+        raise UserError(f"{path}: its name must end in .pdf.")
+    if not 1 <= sheet.count <= MOST_EXERCISES:
+        raise UserError(f"A worksheet has 1 to {MOST_EXERCISES} exercises.")
+    for each in (path, key_path(path)):
+        if each.is_dir():
+            raise UserError(f"{each}: it is a folder.")
+        if not replace:
+            refuse_existing(each)
+    exercises = []
+    for place in range(1, sheet.count + 1):
+        progress(0.4 * place / sheet.count)
+        exercises.append(practice.exercise(sheet.topics, sheet.level, sheet.seed, place))
+    questions = _pdf(sheet, exercises, False, lambda done: progress(0.4 + 0.3 * done))
+    answers = _pdf(sheet, exercises, True, lambda done: progress(0.7 + 0.3 * done))
+    with saving(path) as temporary:
+        temporary.write_bytes(questions)
+        with saving(key_path(path)) as temporary_key:
+            temporary_key.write_bytes(answers)
+
+
+class Block:
+    """One exercise on the page. It is never split between two."""
+
+    def __init__(self, place: int, exercise: Exercise, width: float, is_key: bool) -> None:
+        self.heading, self.width, self.is_key = f"{place}. {exercise.title}", width, is_key
+        self.question = wrapped(exercise.question, width, BODY)
+        self.layout = Layout(exercise, width, CELL, centred=False)
+        self.working = [
+            line
+            for spot in (exercise.answers if is_key else ())
+            for line in wrapped(
+                f"{exercise.name_of(spot)}: {exercise.solutions[spot].text}", width, SMALL
+            )
+        ]
+        lines = 1 + len(self.question) + len(self.working)
+        # The worksheet leaves room to work in.
+        self.height = LINE * lines + self.layout.height + (12 if is_key else 40)
+
+    def draw(self, canvas: Canvas) -> None:
+        line = QRectF(0, 0, self.width, LINE)
+        canvas.text(line, self.heading, 14, bold=True, align="left")
+        for text in self.question:
+            line.translate(0, LINE)
+            canvas.text(line, text, align="left")
+        canvas.painter.translate(0, line.bottom() + 6)
+        self.layout.draw(canvas, answers=self.is_key)
+        line.moveTop(self.layout.height + 6)
+        for text in self.working:
+            canvas.text(line, text, SMALL, align="left")
+            line.translate(0, LINE)
+
+
+def _pdf(sheet: Worksheet, exercises: list[Exercise], is_key: bool, progress: Progress) -> bytes:
+    buffer = QBuffer()
+    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+    writer = QPdfWriter(buffer)
+    writer.setResolution(96)
+    writer.setPageSize(QPageSize(PAPERS[sheet.paper]))
+    writer.setPageMargins(QMarginsF())
+    writer.setTitle(f"Answer key: {sheet.title}" if is_key else sheet.title)
+    writer.setCreator("cnnviz")
+    room = QRectF(MARGIN, MARGIN, writer.width() - 2 * MARGIN, writer.height() - 2 * MARGIN)
+    pages: list[list[tuple[float, Block]]] = [[]]
+    top = room.top() + HEAD
+    for place, exercise in enumerate(exercises, 1):
+        block = Block(place, exercise, room.width(), is_key)
+        if pages[-1] and top + block.height > room.bottom():
+            pages.append([])
+            top = room.top()
+        pages[-1].append((top, block))
+        top += block.height + GAP
+    about = f"Set {sheet.seed} · {practice.LEVELS[sheet.level]}" + " · Answer key" * is_key
+    with QPainter(writer) as painter:
+        canvas = Canvas(painter, LIGHT)
+        _draw_head(canvas, room, writer.title(), is_key)
+        for number, page in enumerate(pages, 1):
+            progress(number / len(pages))
+            if number > 1:
+                writer.newPage()
+            for top, block in page:
+                painter.save()
+                painter.translate(room.left(), top)
+                block.draw(canvas)
+                canvas.restore()
+            foot = QRectF(room.left(), room.bottom() + 8, room.width(), LINE)
+            canvas.text(foot, about, SMALL, LIGHT.muted, align="left")
+            canvas.text(foot, f"Page {number} of {len(pages)}", SMALL, LIGHT.muted, align="right")
+    return bytes(buffer.data().data())
+
+
+def _draw_head(canvas: Canvas, room: QRectF, title: str, is_key: bool) -> None:
+    name = 0 if is_key else 250
+    line = QRectF(room.left(), room.top() - 12, room.width() - name, 48)
+    lines = wrapped(title, 0.92 * line.width(), 18)
+    for number, text in enumerate([lines[0], " ".join(lines[1:])]):
+        top = line.top() + 24 * number + 12 * (len(lines) == 1)
+        canvas.text(QRectF(line.left(), top, line.width(), 24), text, 18, bold=True, align="left")
+    if not is_key:
+        word = canvas.text(QRectF(line.right() + 10, line.top(), 50, 48), "Name", align="left")
+        ends = QPointF(word.right() + 6, word.bottom()), QPointF(room.right(), word.bottom())
+        canvas.line(ends, LIGHT.muted, 0.75)

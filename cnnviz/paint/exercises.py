@@ -1,0 +1,86 @@
+"""An exercise's grids, laid out and painted in the same way on screen and on paper."""
+
+from collections.abc import Collection, Sequence
+
+from PySide6.QtCore import QRectF
+
+from cnnviz.course.exercise import Exercise, Grid, Spot
+from cnnviz.paint.canvas import BODY, Canvas, cell_rect, text_width
+from cnnviz.story.numbers import number
+
+TITLE = 22
+
+
+class Layout:
+    """The givens, then the blanks: on one line if they fit, and otherwise each on their own."""
+
+    def __init__(self, exercise: Exercise, width: float, cell: float, centred: bool = True) -> None:
+        self.exercise, self.cell = exercise, cell
+        self.size = max(BODY, round(0.36 * cell))
+        self.rects: dict[str, QRectF] = {}
+        self.height = 0.0
+        self._gap = max(18, 0.6 * cell)
+        self._grids = {grid.title: grid for grid in (*exercise.givens, *exercise.blanks)}
+        lines = self._wrapped(list(self._grids.values()), width)
+        if len(lines) > 1:
+            lines = self._wrapped(exercise.givens, width) + self._wrapped(exercise.blanks, width)
+        for line in lines:
+            left = centred * (width - self._width(line)) / 2
+            top = self.height + TITLE + (self._gap / 2 if self.height else 0)
+            for grid in line:
+                across, down = self._sides(grid)
+                self.rects[grid.title] = QRectF(round(left), round(top), across, down)
+                left += self._width([grid]) + self._gap
+                self.height = max(self.height, top + down + 1)
+
+    def rect_of(self, spot: Spot) -> QRectF:
+        grid = self._grids[spot.grid]
+        ring = grid.padding
+        shape = tuple(side + 2 * ring for side in grid.values.shape)
+        return cell_rect(self.rects[spot.grid], shape, spot.row + ring, spot.column + ring)
+
+    def draw(self, canvas: Canvas, answers: bool = False, marked: Collection[Spot] = ()) -> None:
+        theme = canvas.theme
+        for grid in self._grids.values():
+            rect, given = self.rects[grid.title], grid in self.exercise.givens
+            colour = theme.of_quantity(grid.quantity)
+            title = QRectF(rect.left(), rect.top() - TITLE, self._width([grid]), TITLE - 2)
+            canvas.text(title, grid.title, BODY, colour, bold=True, align="left")
+            self._draw_padding(canvas, grid)
+            for spot in grid.spots:
+                cell = self.rect_of(spot)
+                if spot in marked:
+                    canvas.fill(cell, theme.tint(theme.amber, 0.32))
+                elif given:
+                    canvas.fill(cell, theme.tint(colour, 0.09))
+                canvas.outline(cell, theme.tint(colour, 0.45 if given else 0.8), 1)
+                if given or answers:
+                    canvas.text(cell, number(int(grid.values[spot[1:]])), self.size, bold=not given)
+
+    def _draw_padding(self, canvas: Canvas, grid: Grid) -> None:
+        (rows, columns), ring = grid.values.shape, grid.padding
+        for row in range(-ring, rows + ring):
+            for column in range(-ring, columns + ring):
+                if not (0 <= row < rows and 0 <= column < columns):
+                    cell = self.rect_of(Spot(grid.title, row, column))
+                    canvas.text(cell, "0", self.size, canvas.theme.muted)
+        if ring:
+            canvas.outline(self.rects[grid.title], canvas.theme.muted, 1, dashed=True)
+
+    def _sides(self, grid: Grid) -> tuple[float, float]:
+        """A size or a count needs room for more digits."""
+        rows, columns = (side + 2 * grid.padding for side in grid.values.shape)
+        return round(self.cell * (1.15 if grid.quantity else 2.6)) * columns, self.cell * rows
+
+    def _width(self, line: Sequence[Grid]) -> float:
+        widths = (max(self._sides(g)[0], text_width(g.title, BODY, True) + 1) for g in line)
+        return sum(widths) + self._gap * (len(line) - 1)
+
+    def _wrapped(self, grids: Sequence[Grid], width: float) -> list[list[Grid]]:
+        lines: list[list[Grid]] = []
+        for grid in grids:
+            if lines and self._width([*lines[-1], grid]) <= width:
+                lines[-1].append(grid)
+            else:
+                lines.append([grid])
+        return lines
