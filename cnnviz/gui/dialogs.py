@@ -13,9 +13,14 @@ def open_dialog(dialog: QDialog) -> None:
 
 
 def ask_to_open(
-    parent: QWidget, title: str, kinds: str, then: Callable[[Path], object], folder: bool = False
+    parent: QWidget,
+    title: str,
+    kinds: str,
+    then: Callable[[Path], object],
+    folder: bool = False,
+    start: str = "",
 ) -> None:
-    dialog = QFileDialog(parent, title, filter=kinds)
+    dialog = QFileDialog(parent, title, start, kinds)
     dialog.setFileMode(
         QFileDialog.FileMode.Directory if folder else QFileDialog.FileMode.ExistingFile
     )
@@ -24,11 +29,16 @@ def ask_to_open(
 
 
 def ask_to_save(
-    parent: QWidget, title: str, name: str, kinds: Mapping[str, str], then: Callable[[Path], object]
+    parent: QWidget,
+    title: str,
+    name: str,
+    kinds: Mapping[str, str],
+    then: Callable[[Path], object],
+    start: str = "",
 ) -> None:
     """`kinds` gives each suffix's title. The dialog adds the suffix, and asks before replacing."""
     filters = {f"{kind} (*{suffix})": suffix for suffix, kind in kinds.items()}
-    dialog = QFileDialog(parent, title, filter=";;".join(filters))
+    dialog = QFileDialog(parent, title, start, ";;".join(filters))
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(next(iter(kinds)))
     dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(filters[chosen]))

@@ -21,6 +21,10 @@ ROW = 19
 
 
 class Axis(pg.AxisItem):  # type: ignore[misc]
+    def boundingRect(self) -> QRectF:
+        """With room for the labels at both ends, which would otherwise be left out."""
+        return QRectF(super().boundingRect()).adjusted(-14, -9, 14, 9)
+
     def paint(self, painter: QPainter, *_: Any) -> None:
         """pyqtgraph would replay a QPicture, which changes size with the device's resolution."""
         painter.setFont(self.style["tickFont"])
@@ -86,7 +90,7 @@ class Graph(pg.GraphicsView):  # type: ignore[misc]
         for axis in (self.left, self.bottom):
             axis.setPen(theme.border)
             axis.setTextPen(theme.muted)
-        most = max(2, (self.height() - 28) // 28)
+        most = max(2, (self.height() - 28) // 20)
         low, high = plot.low, plot.high
         if plot.is_logarithmic:
             ticks = [(math.log10(at), _tick(at)) for at in _logarithmic_ticks(low, high, most)]
@@ -146,26 +150,7 @@ class Chart(QWidget):
 
     def paint_on(self, painter: QPainter, rect: QRectF, theme: Theme) -> None:
         plot = plot_of(self.name, self.trainer, theme, self.driver.watch.close_up)
-        painter.save()
-        canvas = Canvas(painter, theme)
-        canvas.fill(rect, theme.panel)
-        draw_heading(canvas, rect, plot)
-        room = rect.adjusted(0, heading_height(plot, rect.width()), 0, 0)
-        source = QRectF(QPointF(), room.size())
-        graph = Graph()
-        graph.resize(room.size().toSize())
-        graph.grid.setGeometry(source)
-        graph.grid.layout.activate()
-        graph.show_plot(plot, theme)
-        for curve in graph.curves:
-            # These lines are to grow with the picture, however finely it is drawn.
-            curve.opts["pen"].setWidthF(curve.opts["pen"].widthF() * _zoom(painter))
-            curve.opts["antialias"] = True
-            curve.setSegmentedLineMode("off")
-        graph.scene().prepareForPaint()
-        graph.scene().render(painter, room, source)
-        graph.deleteLater()
-        painter.restore()
+        paint_plot(painter, rect, plot, theme)
 
     def resizeEvent(self, event: object) -> None:
         self.refresh()
@@ -196,6 +181,29 @@ class Chart(QWidget):
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         self.menu_wanted.emit(None, event.globalPos())
+
+
+def paint_plot(painter: QPainter, rect: QRectF, plot: Plot, theme: Theme) -> None:
+    painter.save()
+    canvas = Canvas(painter, theme)
+    canvas.fill(rect, theme.panel)
+    draw_heading(canvas, rect, plot)
+    room = rect.adjusted(0, heading_height(plot, rect.width()), 0, 0)
+    source = QRectF(QPointF(), room.size())
+    graph = Graph()
+    graph.resize(room.size().toSize())
+    graph.grid.setGeometry(source)
+    graph.grid.layout.activate()
+    graph.show_plot(plot, theme)
+    for curve in graph.curves:
+        # These lines are to grow with the picture, however finely it is drawn.
+        curve.opts["pen"].setWidthF(curve.opts["pen"].widthF() * _zoom(painter))
+        curve.opts["antialias"] = True
+        curve.setSegmentedLineMode("off")
+    graph.scene().prepareForPaint()
+    graph.scene().render(painter, room, source)
+    graph.deleteLater()
+    painter.restore()
 
 
 def heading_height(plot: Plot, width: float) -> int:
