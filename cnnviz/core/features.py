@@ -81,6 +81,7 @@ def optimised_input(
     one_cell[at] = 1
     steps = 80 if network.architecture.multiplications < 20_000_000 else 30
     levels = np.random.default_rng(0).uniform(0.3, 0.5, network.input_shape)
+    rest = 0.0 if network.preparation and network.preparation.tidy else 0.5
     for step in range(steps + 1):
         progress(step / steps)
         x = frozen((low + levels * (high - low)).astype(np.float32))
@@ -88,6 +89,7 @@ def optimised_input(
         gradient = passes.backward_from(trace, layer, one_cell).input_grad
         assert gradient is not None
         if step < steps and gradient.any():
-            uphill = gradient / np.abs(gradient).max()
-            levels = np.clip(levels + (8 / steps) * uphill, 0, 1)
+            # Pixels that do not help fade out, so that the pattern stands alone.
+            uphill = gradient / np.sqrt(np.mean(gradient[gradient != 0] ** 2))
+            levels = np.clip(levels + (6 / steps) * (uphill - 0.3 * (levels - rest)), 0, 1)
     return x, Patch(0, field_box(network.architecture, layer, at), float(trace[layer].output[at]))

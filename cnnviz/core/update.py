@@ -14,7 +14,7 @@ from cnnviz.core.optimizers import BETAS, EPSILON, MOMENTUM, Optimizer, Optimize
 from cnnviz.core.trace import Trace
 
 # Rates that read well: … 0.01, 0.02, 0.05, 0.1 …
-RATES = tuple(float(f"{digit}e{power}") for power in range(-9, 10) for digit in (1, 2, 5))
+RATES = tuple(float(f"{digit}e{power}") for power in range(-9, 31) for digit in (1, 2, 5))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,11 +86,7 @@ def _rates_to_try(trace: Trace, memory: Memory) -> list[float]:
     # Along the tangent, this rate would use up the whole loss. The real curve flattens, so the
     # step is plain to see and leaves something for the next.
     ideal = max(trace.loss / slope, RATES[0])
-    smaller = [rate for rate in reversed(RATES) if rate <= min(ideal, 1)]
-    if ideal <= 1:
-        return smaller[:12]
-    # A very sure network's gradients are too small to move a float32 weight at ordinary rates.
-    return smaller[:4] + [rate for rate in RATES[::3] if 1 < rate <= ideal] + smaller[4:8]
+    return [rate for rate in reversed(RATES) if rate <= ideal][:12]
 
 
 @np.errstate(over="ignore", invalid="ignore")

@@ -6,7 +6,7 @@ from typing import Any
 
 from PySide6.QtCore import QByteArray, QKeyCombination, QSize, Qt, QTimer
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
+from PySide6.QtWidgets import QLineEdit, QMainWindow, QStackedWidget, QWidget
 
 from cnnviz.core.network import Network
 from cnnviz.files.networks import load_network
@@ -189,6 +189,8 @@ class MainWindow(QMainWindow):
         if event.key() == Qt.Key.Key_Escape:
             self.banner.hide()
             (self.stack.currentWidget() or self).setFocus()
+        elif isinstance(self.focusWidget(), QLineEdit):
+            return  # It hands Enter on after acting on it.
         elif self.presenting or self.stack.currentWidget() is self.explore:
             for entry in self.entries.values():
                 if (

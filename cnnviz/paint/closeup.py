@@ -56,7 +56,7 @@ def draw_closeup(
     if mode == "code" and answer is None:
         texts.draw_code_view(canvas, rect, frame)
         return
-    spare = max(0, rect.height() - 0.4 * rect.width()) / 2
+    spare = max(0, rect.height() - 0.31 * rect.width()) / 2
     rect = rect.adjusted(0, spare, 0, -spare)
     match answer:
         case NudgeAnswer():
@@ -72,6 +72,7 @@ def draw_closeup(
 
 
 def words_for(frame: Frame, mode: Mode = "arithmetic", answer: Answer | None = None) -> Words:
+    names = frame.trace.network.class_names
     match mode, answer:
         case "nudge", NudgeAnswer():
             return Words("Check by nudging", str(answer.nudge.cell), answers.nudge_sentence(answer))
@@ -80,9 +81,9 @@ def words_for(frame: Frame, mode: Mode = "arithmetic", answer: Answer | None = N
         case "why", _:
             return Words(
                 "Why this answer?",
-                "",
+                f"the score of {names[answer.label]}" if isinstance(answer, WhyAnswer) else "",
                 "Three ways to ask which pixels mattered to a class's score, the number before "
-                "softmax. They ask different things, so they need not agree.",
+                "softmax. They need not agree.",
             )
         case "detects", _:
             return Words(

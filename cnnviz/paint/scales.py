@@ -17,7 +17,8 @@ LIGHTS = {"light": "#ffffff", "red": "#ff3030", "green": "#30e030", "blue": "#40
 
 
 class Scale(NamedTuple):
-    # "value", "weight" or "gradient", with zero in the middle; "ink"; or one of LIGHTS.
+    # "value", "weight" or "gradient", with zero in the middle; the upper half of one, such as
+    # "value+"; "ink"; or one of LIGHTS.
     ramp: str
     low: float
     high: float
@@ -42,6 +43,8 @@ def around_zero(ramp: str, *arrays: Array) -> Scale:
 
 @cache
 def colour_table(ramp: str, theme: Theme) -> Array:
+    if ramp.endswith("+"):
+        return colour_table(ramp[:-1], theme)[LEVELS // 2 + np.arange(LEVELS) // 2]
     if ramp == "ink":
         stops, places = [theme.panel, theme.text], [0.0, 1.0]
     elif ramp in LIGHTS:
@@ -102,7 +105,7 @@ class Scales:
             return self._of_picture(channel)
         ramp = "gradient" if tensor.is_gradient else "weight" if tensor.role == "param" else "value"
         array = self.trace.array(tensor)
-        if self.per_map and channel is not None and array.ndim > 2:
+        if (self.per_map or tensor.role == "param") and channel is not None and array.ndim > 2:
             return around_zero(ramp, array[channel])
         if tensor.role == "input_grad":
             tensor = Tensor(self.trace[tensor.layer].sources[int(tensor.key)], "output_grad")

@@ -1,7 +1,9 @@
 """The words around a close-up."""
 
 from cnnviz.core.arrays import shape_text
+from cnnviz.core.trace import Trace
 from cnnviz.story.numbers import significant
+from cnnviz.story.others import on_other_pictures
 from cnnviz.story.story import Frame
 
 
@@ -27,10 +29,17 @@ def status(frame: Frame) -> str:
     segment, loss = frame.segment, frame.trace.loss
     parts = [segment.layer] if segment.layer else []
     if segment.phase != "forward" and loss is not None:
-        parts.insert(0, f"loss {significant(loss)}")
+        parts.insert(0, f"loss {loss_text(frame.trace)}")
     if segment.steps > 1:
         parts.append(f"step {frame.step + 1:,} of {segment.steps:,}")
     return " · ".join(parts)
+
+
+def loss_text(trace: Trace) -> str:
+    """Cross-entropy is never 0, though it can be too small for a float."""
+    if trace.loss == 0 and trace.loss_name == "cross_entropy":
+        return "<1e−300"
+    return significant(trace.loss or 0)
 
 
 def sentence(frame: Frame) -> str:
@@ -40,13 +49,18 @@ def sentence(frame: Frame) -> str:
     text = segment.topic.sentence
     if segment.phase == "forward":
         window = frame.record.layer.window(frame.record.input_shapes)
-        if window and (window.rows.left_over or window.columns.left_over):
+        if window and any(a.left_over and a.length <= 128 for a in (window.rows, window.columns)):
             text += " The hatched cells are left over: no whole window reaches them."
     return text
 
 
 def _verdict(frame: Frame) -> str:
     update = frame.story.update
+    others = on_other_pictures(update)
+    if update.lowers_loss and others and others.harmed:
+        return "This picture's loss is lower, but the step overshot: other pictures now go wrong."
+    if update.lowers_loss and update.rate > 10 and frame.story.is_sure:
+        return "The loss is lower, but it took a huge rate, as the gradients are nearly zero."
     if update.lowers_loss:
         return "The same picture, through the new weights: the loss is lower. That is learning."
     if update.after.loss == update.before.loss:

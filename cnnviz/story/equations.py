@@ -9,7 +9,7 @@ from cnnviz.core.arrays import Index, unravel
 from cnnviz.core.nudge import gradient_of
 from cnnviz.core.optimizers import BETAS, EPSILON, MOMENTUM
 from cnnviz.core.terms import SUM, Cell, Factor, Tensor, Terms, Working
-from cnnviz.story.numbers import full, is_exact, number, significant
+from cnnviz.story.numbers import full, is_exact, number, rate_text, significant
 from cnnviz.story.story import Frame
 
 Quantity = Literal["value", "weight", "gradient", "plain"]
@@ -139,7 +139,7 @@ def update_lines(frame: Frame) -> list[Line]:
     old = shown_cell(frame, cell, f"old {key}", min(digits, 7))
     new = Shown(new_value, "weight", f"new {key}", digits=min(digits, 7))
     gradient = shown_cell(frame, gradient_of(cell), "gradient", 3)
-    rate = Shown(update.rate, label="rate", written=full(update.rate))
+    rate = Shown(update.rate, label="rate", written=rate_text(update.rate))
     like = frame.trace.array(cell.tensor)
     before = [float(array[at]) for array in update.old_memory.of(layer, key, like)]
     after = [float(array[at]) for array in update.memory.of(layer, key, like)]

@@ -29,7 +29,7 @@ def number(value: float, decimals: int = 3) -> str:
 def significant(value: float, digits: int = 4) -> str:
     """For when small numbers must be compared: the same count of digits at any size."""
     size = abs(value)
-    if not math.isfinite(value) or value == int(value):
+    if not math.isfinite(value) or (value == int(value) and size < 100_000):
         return number(value)
     if not 0.001 <= size < 100_000:
         return _scientific(value, digits - 1).replace("-", "−")
@@ -83,3 +83,8 @@ def parse_number(text: str) -> float:
 def _scientific(value: float, decimals: int) -> str:
     digits, power = f"{value:.{decimals}e}".split("e")
     return f"{digits}e{int(power)}"
+
+
+def rate_text(rate: float) -> str:
+    """Rates are round numbers, so they are written with no padding of zeros."""
+    return full(rate) if 1e-4 <= rate < 1e5 else significant(rate, 2).replace(".0e", "e")

@@ -234,7 +234,10 @@ class Frame:
         if segment.part == "turn":
             return Cell(Tensor(layer, "param", "weight"), (self.channel, 0, 0, 0))
         if segment.topic.steps == "input" or segment.topic.scene == "loss":
-            return Cell(Tensor(layer, "input_grad", "0"), at)
+            # Of several inputs, the one that was asked about.
+            chosen = self.focus.cell and origin(self.trace, self.focus.cell).tensor
+            ours = chosen and chosen[:2] == (layer, "input_grad")
+            return Cell(Tensor(layer, "input_grad", chosen.key if chosen and ours else "0"), at)
         return self._receiver()
 
     def _param_grad(self) -> Cell:

@@ -183,17 +183,15 @@ class Workbench:
         setup, latest = self.setup, self._latest
         large = isinstance(setup.source, Image.Image) and math.prod(setup.source.size) > 100_000
         slow = setup.is_heavy or (large and not (latest and setup.prepares_like(latest.setup)))
+        self.outcome = None
         if self.runner and slow:
-            self.outcome = None
             self._tell("pass")
             self.runner(lambda: run(setup, latest), self._accept)
         else:
             self._accept(run(setup, latest))
 
     def _accept(self, outcome: Outcome) -> None:
-        if outcome.setup is self.setup and (
-            self.outcome is None or self.outcome.setup is not self.setup
-        ):
+        if outcome.setup is self.setup and self.outcome is None:
             self.outcome = self._latest = outcome
             self._settle()
             self._tell("pass")

@@ -143,7 +143,7 @@ def _pictures_to_search(network: Network, progress: Progress) -> tuple[Array, st
     if name := trained_on if trained_on in BUILT_IN else alike:
         pictures = load_data(name, network.input_shape, progress).train.pictures
         most = int(
-            np.clip(3e10 // max(1, network.architecture.multiplications), 100, len(pictures))
+            np.clip(4e10 // max(1, network.architecture.multiplications), 100, len(pictures))
         )
         kind = "training pictures" if name == trained_on else "pictures"
         return pictures[:most], f"Of {most:,} {kind} from {name}"

@@ -1,7 +1,8 @@
 """The close-up: its scene, its heading and its caption."""
 
 from PySide6.QtCore import QRectF, Signal
-from PySide6.QtWidgets import QFrame, QSizePolicy
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QBoxLayout, QFrame, QSizePolicy
 
 from cnnviz.gui.explore.asker import Asker
 from cnnviz.gui.explore.controls import Controls
@@ -157,11 +158,29 @@ class Closeup(QFrame):
         layout = column(head, self.scene, foot, margins=(12, 7, 12, 4), spacing=3)
         layout.setStretch(1, 1)
         self.setLayout(layout)
+        self._foot = foot
+        # Its rows change with the step, and must never push the window wider.
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self._arranged: object = None
         session.place_changed.connect(self._arrange)
         session.look_changed.connect(self._restyle)
         self._restyle()
         self._arrange()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def _fit(self) -> None:
+        """Where it is narrow, the title and the caption come first."""
+        for arrow in (self.back, self.forward):
+            arrow.setVisible(self.width() - self.tabs.sizeHint().width() > 270)
+        room = self.width() - self.controls.sizeHint().width() - 40
+        stacked = room < 340
+        self._foot.setDirection(
+            QBoxLayout.Direction.TopToBottom if stacked else QBoxLayout.Direction.LeftToRight
+        )
+        self._foot.setSpacing(2 if stacked else 12)
+        self.caption.setMinimumHeight(52 if (self.width() if stacked else room) < 700 else 36)
 
     def _restyle(self) -> None:
         self.back.setIcon(icon("back", self.session.theme.text))
@@ -184,7 +203,7 @@ class Closeup(QFrame):
         ]
         tabs = {_tab_of(s.part): (s.topic.title, s.topic.sentence) for s in siblings}
         self.tabs.show_tabs(tabs | MODES, _tab_of(segment.part) if mode == "arithmetic" else mode)
-        self.caption.setMinimumHeight(52 if segment.phase == "update" else 36)
+        self._fit()
 
     def _pick(self, key: str) -> None:
         frame = self.bench.frame

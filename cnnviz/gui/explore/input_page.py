@@ -36,7 +36,7 @@ class Square(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         side = min(self.width(), self.height())
-        self.child.setGeometry((self.width() - side) // 2, (self.height() - side) // 2, side, side)
+        self.child.setGeometry((self.width() - side) // 2, 0, side, side)
 
 
 class InputPage(QWidget):

@@ -37,7 +37,16 @@ class Presenter(QFrame):
         self.track = TrackWidget(session)
         explore.attach(self.scene, "closeup")
         explore.attach(self.overview, "overview")
-        inputs = row(Square(Pad(session)), Square(InputPicture(session)), Bars(session), spacing=24)
+        parts = {
+            "Draw here (Delete clears it)": Square(Pad(session)),
+            "What the network sees": Square(InputPicture(session)),
+            "Prediction": Bars(session),
+        }
+        inputs = row(spacing=24)
+        for title, part in parts.items():
+            titled = column(label(title, "brand"), part)
+            titled.setStretch(1, 1)
+            inputs.addLayout(titled)
         for place in range(3):
             inputs.setStretch(place, 1)
         self.stack = QStackedWidget()

@@ -54,7 +54,7 @@ class Sidebar(QFrame):
             self._pages[name] = kinds[name](self.session)
             self._stack.addWidget(self._pages[name])
         self.page = name
-        self._stack.setMinimumHeight(380 if name == "sandbox" else 222 if name == "edit" else 180)
+        self._stack.setMinimumHeight(360 if name == "sandbox" else 222 if name == "edit" else 180)
         self._stack.setMaximumHeight(420 if name == "sandbox" else WIDTH + 44)
         self._stack.setCurrentWidget(self._pages[name])
         self.tabs.select(name)
@@ -67,5 +67,7 @@ class Sidebar(QFrame):
             self._arranged = in_sandbox, classifies
             hidden = "draw" if in_sandbox else "sandbox"
             self.tabs.show_tabs({key: tab for key, tab in TABS.items() if key != hidden}, "")
+            # Make room before taking it, or the window would grow.
+            self.prediction.hide()
             self.show_page("draw")
             self.prediction.setVisible(classifies and not in_sandbox)

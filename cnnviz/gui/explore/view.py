@@ -82,7 +82,7 @@ class ExploreView(QWidget):
         elif hit.channel is not None:
             bench.look(focus=frame.focus._replace(channel=hit.channel))
         elif hit.cell or hit.step:
-            if hit.step:
+            if hit.step and not (hit.cell and frame.story.position_of(hit.cell) is not None):
                 bench.seek(frame.segment.position(hit.step))
             if hit.cell:
                 bench.follow(hit.cell)

@@ -12,7 +12,7 @@ from cnnviz.paint.maps import LEGEND
 from cnnviz.paint.plots import Plot
 from cnnviz.paint.scales import Scale, Scales, around_zero, rgb_colours
 from cnnviz.story.equations import Line, Shown, equation
-from cnnviz.story.numbers import full, number, significant
+from cnnviz.story.numbers import full, number, rate_text, significant
 from cnnviz.workbench.questions import DetectsAnswer, Excerpt, NudgeAnswer, WhyAnswer
 
 
@@ -67,7 +67,7 @@ def draw_nudge(canvas: Canvas, rect: QRectF, answer: NudgeAnswer) -> None:
         landing = float(np.interp(new, nudge.values, nudge.curve))
         plot.line(np.array([nudge.value, new, new]), np.array([here, here, landing]), theme.update)
         plot.dot(new, landing, theme.update)
-        told = f"At rate {full(rate)} the update moves this {what} to {full(new)} (teal dot)."
+        told = f"At rate {rate_text(rate)} the update moves this {what} to {full(new)} (teal dot)."
         canvas.spots.add(plot.rect, Hit(told))
     plot.dot(nudge.value, here)
     canvas.landmarks |= {"left": left, "chart": area}
@@ -141,8 +141,10 @@ def draw_why(canvas: Canvas, rect: QRectF, answer: WhyAnswer, scales: Scales) ->
             continue
         canvas.paragraph(words, meaning, BODY, theme.muted, "centre" if tall else "left")
         scale = around_zero(ramp, values)
+        if title != "Occlusion":
+            scale = Scale(f"{ramp}+", 0, scale.high)
         canvas.cells(picture, scale.colours(values, theme))
-        canvas.painter.setOpacity(0.3 if scales.input_is_colour else 0.16)
+        canvas.painter.setOpacity(0.35 if scales.input_is_colour else 0.16)
         canvas.cells(picture, scales.picture_colours(theme))
         canvas.painter.setOpacity(1)
         canvas.outline(picture, theme.border, 1)
@@ -172,12 +174,22 @@ def draw_detects(canvas: Canvas, rect: QRectF, answer: DetectsAnswer, scales: Sc
     _draw_excerpt(canvas, best, answer.optimised, scales, "optimised input")
     area = QRectF(rect.left(), best.top(), best.left() - rect.left() - 44, side)
     canvas.text(
-        QRectF(area.left(), area.top() - LINE - 1, area.width(), LINE),
+        QRectF(
+            area.left(),
+            area.center().y() - 8 - min(area.width() / 9, side - 20) / 2 - LINE,
+            area.width(),
+            LINE,
+        ),
         "The patches that excite it most",
         bold=True,
     )
     canvas.text(
-        QRectF(area.left(), area.bottom() + 2, area.width(), 18),
+        QRectF(
+            area.left(),
+            area.center().y() + min(area.width() / 9, side - 20) / 2 + 12,
+            area.width(),
+            18,
+        ),
         answer.searched,
         SMALL,
         theme.muted,

@@ -12,8 +12,10 @@ from cnnviz.paint.maps import Sheet, mark
 from cnnviz.paint.scales import UNCOLOURED, Scale, around_zero
 from cnnviz.paint.scenes.dense import chosen_columns, heads_of
 from cnnviz.paint.scenes.stage import Stage
+from cnnviz.story.captions import loss_text
 from cnnviz.story.equations import Shown, update_lines
-from cnnviz.story.numbers import full, percent, significant
+from cnnviz.story.numbers import full, percent, rate_text
+from cnnviz.story.others import on_other_pictures
 
 # Of more weights than this, the panel shows only the current filter or unit.
 MOST_CELLS = 20_000
@@ -84,7 +86,7 @@ def update(stage: Stage) -> None:
             grid("Old", old[index], scale, frame.cell),
             "−",
             single("Rate", Shown(step.rate, label="rate"), UNCOLOURED)._replace(
-                write=lambda rate, _: full(rate)
+                write=lambda rate, _: rate_text(rate)
             ),
             "×",
             direction,
@@ -139,7 +141,7 @@ def result(stage: Stage) -> None:
         (middle - 60, "before", step.before.loss, theme.muted, 1.0),
         (
             middle + 8,
-            f"after a step at rate {full(step.rate)}",
+            f"after, at rate {rate_text(step.rate)}",
             step.after.loss,
             theme.update if step.lowers_loss else theme.error,
             frame.arrived,
@@ -153,8 +155,21 @@ def result(stage: Stage) -> None:
         if np.isfinite(length):
             canvas.fill(QRectF(bar.left(), bar.top(), max(2, bar.width() * length), 14), colour, 4)
         if share == 1:
-            canvas.text(line, significant(value), 20, colour, True, "right")
+            canvas.text(
+                line,
+                loss_text(step.before if name == "before" else step.after),
+                20,
+                colour,
+                True,
+                "right",
+            )
         canvas.spots.add(line.united(bar), Hit(f"loss {name} = {full(value)}"))
+    if (others := on_other_pictures(step)) and frame.finished:
+        text = f"Of {others.pictures} other samples, {others.right_before} were right; now {others.right_after}."
+        colour = theme.error if others.harmed else theme.muted
+        canvas.text(
+            QRectF(left.left(), middle + 68, left.width(), LINE), text, colour=colour, align="left"
+        )
     canvas.landmarks["left"] = left
     if stage.trace.network.class_names:
         _draw_probabilities(stage, stage.rect.adjusted(left.width() + 10, 0, 0, 0))

@@ -1,0 +1,131 @@
+"""How quickly the real window answers, at 1440 × 900.
+
+    python -m tests.benchmarks.window [--network resnet18-imagenet]
+
+Each time runs from the event to the end of the repaint that it causes. Run it on a display, or
+under xvfb-run; set QT_SCALE_FACTOR=2 for a dense screen.
+"""
+
+import argparse
+import os
+import tempfile
+import time
+
+import numpy as np
+from PySide6.QtCore import QEvent, QPointF
+from PySide6.QtWidgets import QApplication
+
+import cnnviz
+from cnnviz.core.terms import Cell, Tensor
+from cnnviz.files.samples import sample
+from cnnviz.workbench import pokes
+from cnnviz.workbench.bench import Place
+from tests.gui.driving import LEFT, NONE, mouse, settle
+
+
+def timed(action):
+    start = time.perf_counter()
+    action()
+    # Once for the work that the event asks for, and once for the repaint that follows.
+    QApplication.processEvents()
+    QApplication.processEvents()
+    return 1000 * (time.perf_counter() - start)
+
+
+def report(name, times):
+    median, high = np.percentile(times, [50, 95])
+    print(
+        f"{name:<12} median {median:5.1f} ms   95% {high:5.1f} ms   worst {max(times):5.1f} ms   of {len(times)}"
+    )
+
+
+def pen_moves(window):
+    pad, bench = window.explore.sidebar.input.pad, window.session.bench
+    for digit in range(10):
+        window.explore.sidebar.input.clear.click()
+        for stroke in sample(f"drawn-{digit}").strokes:
+            points = [QPointF(*point) for point in (stroke * pad.width())]
+            mouse(pad, QEvent.Type.MouseButtonPress, points[0], LEFT, LEFT)
+            for point in points[1:]:
+                before = bench.story
+                yield timed(
+                    lambda point=point: mouse(pad, QEvent.Type.MouseMove, point, NONE, LEFT)
+                )
+                assert bench.story is not before
+            mouse(pad, QEvent.Type.MouseButtonRelease, points[-1], LEFT)
+
+
+def playback(window, seconds_a_frame):
+    player, bench = window.explore.player, window.session.bench
+    bench.go(Place("forward"))
+    player.play()
+    # The benchmark is the clock.
+    player.speed = 0
+    while player.playing:
+        if window.session.jobs.running:
+            settle(window)
+        before = bench.playhead
+        spent = timed(lambda: player.advance(seconds_a_frame))
+        if bench.playhead != before:
+            yield spent
+
+
+def pointing(window):
+    random = np.random.default_rng(0)
+    for address in ("forward/conv2", "backward/conv2/weight"):
+        window.session.bench.go(Place(address))
+        settle(window)
+        for widget in (window.explore.overview, window.explore.closeup.scene):
+            for x, y in random.random((400, 2)):
+                point = QPointF(x * widget.width(), y * widget.height())
+                spent = timed(lambda w=widget, p=point: mouse(w, QEvent.Type.MouseMove, p))
+                if widget.hovered and widget.hovered.cell:
+                    yield spent
+
+
+def editing(window):
+    bench = window.session.bench
+    cell = Cell(Tensor("conv1", "param", "weight"), (0, 0, 1, 1))
+    bench.go(Place("forward/conv1/0/14/14"))
+    bench.follow(cell)
+    window.explore.edit_selected()
+    for value in np.linspace(-1, 1, 200):
+        yield timed(lambda value=value: pokes.set_number(bench, cell, value))
+
+
+def scrolling(window):
+    bar = window.explore.overview.scroll_bar
+    window.session.bench.go(Place("forward"))
+    for offset in range(0, bar.maximum(), 30):
+        yield timed(lambda offset=offset: bar.setValue(offset))
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--network", default="digits")
+    name = parser.parse_args().network
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["CNNVIZ_HOME"] = home
+        window = cnnviz.show(cnnviz.load(name))
+        window.resize(1440, 900)
+        settle(window)
+        window.banner.hide()
+        print(
+            f"{name} on {QApplication.platformName()}, {window.width()} × {window.height()} at {window.devicePixelRatio():g}×"
+        )
+        window.session.bench.change("Right answer", label=8)
+        settle(window)
+        if name == "digits":
+            report("playback", list(playback(window, 0.05)))
+            report("pointing", list(pointing(window)))
+            window.session.bench.go(Place("forward"))
+            report("pen move", list(pen_moves(window)))
+            report("editing", list(editing(window)))
+        else:
+            report("playback", list(playback(window, 0.25)))
+            report("scrolling", list(scrolling(window)))
+        window.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,186 @@
+"""Playing, stepping and seeking; the update; presenting."""
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPointF, Qt
+
+import cnnviz
+from cnnviz.files.places import asset
+from cnnviz.files.samples import sample
+from cnnviz.workbench.bench import Place
+from tests.gui.driving import choose, click, drag, press, settle
+
+
+def address(bench):
+    return bench.story.timeline.address(bench.playhead.position)
+
+
+def test_play_runs_from_the_filter_to_a_lower_loss(window, bench, explore):
+    bench.change("Right answer", label=8)
+    click(explore.timeline.buttons["play"])
+    phases = []
+    while explore.player.playing:
+        explore.player.advance(0.7)
+        explore.closeup.scene.repaint()
+        explore.overview.repaint()
+        phases.append(bench.frame.segment.phase)
+    assert list(dict.fromkeys(phases)) == ["forward", "loss", "backward", "update"]
+    assert address(bench) == "update/result"
+    assert bench.story.update.after.loss < bench.story.trace.loss
+
+
+def test_space_plays_with_a_real_clock_and_pauses_on_a_whole_step(window, bench, explore, qtbot):
+    start = bench.playhead.position
+    explore.player.speed = 8
+    press(window, Qt.Key_Space)
+    qtbot.waitUntil(lambda: bench.playhead.position > start + 1)
+    press(window, Qt.Key_Space)
+    assert not explore.player.playing
+    assert bench.frame.alpha == 1
+
+
+def test_reduced_motion_shows_only_finished_steps(window, bench, explore):
+    window.entries["reduced_motion"].do()
+    explore.player.play()
+    for _ in range(100):
+        explore.player.advance(0.13)
+        assert bench.frame.alpha == 1
+
+
+def test_the_keys_step_either_way(window, bench):
+    bench.go(Place("forward/conv1/0/20/10"))
+    for key, modifier, expected in [
+        (Qt.Key_Right, Qt.NoModifier, "forward/conv1/0/20/11"),
+        (Qt.Key_Right, Qt.ShiftModifier, "forward/conv1/1/20/11"),
+        (Qt.Key_Left, Qt.NoModifier, "forward/conv1/1/20/10"),
+        (Qt.Key_PageDown, Qt.NoModifier, "forward/relu1/"),
+        (Qt.Key_PageUp, Qt.NoModifier, "forward/conv1/"),
+        (Qt.Key_End, Qt.NoModifier, "update/result"),
+        (Qt.Key_Home, Qt.NoModifier, "forward/conv1/0/0/0"),
+        (Qt.Key_Left, Qt.NoModifier, "forward/conv1/0/0/0"),
+    ]:
+        press(window, key, modifier)
+        assert address(bench).startswith(expected)
+
+
+def test_dragging_the_timeline_reaches_every_chapter_and_stops_playback(window, bench, explore):
+    widget = explore.timeline.track
+    explore.player.play()
+    for chapter, place in widget.track.marks:
+        drag(widget, [QPointF(3, place.center().y()), place.center()])
+        assert bench.frame.segment in chapter.segments
+    assert not explore.player.playing
+
+
+@pytest.mark.parametrize("offer", ["misread", "other", "untrained"])
+def test_a_sure_network_offers_something_worth_watching(window, bench, explore, offer):
+    assert not explore.sure.isVisible()
+    bench.go(Place("backward/conv1"))
+    click(getattr(explore.sure, offer))
+    settle(window)
+    assert bench.story.trace.loss > 0.5
+    assert bench.frame.segment.phase == "backward"
+    assert not explore.sure.isVisible()
+
+
+def test_an_update_can_be_kept_repeated_and_undone_and_the_bundled_file_stays(
+    window, bench, explore
+):
+    bundled = asset("networks", "digits.cnnviz")
+    content, controls = bundled.read_bytes(), explore.closeup.controls
+    bench.go(Place("update/result"))
+    settle(window)
+    click(controls.random)
+    losses = [bench.story.trace.loss]
+    for button in (controls.repeat, controls.repeat, controls.keep):
+        promised = bench.story.update.after.loss
+        click(button)
+        losses.append(bench.story.trace.loss)
+        assert losses[-1] == promised < losses[-2]
+    assert bench.frame.segment.phase == "forward"
+    press(window, Qt.Key_End)
+    click(controls.undo)
+    assert bench.story.trace.loss == losses[2]
+    window.documents.save_moment(bundled)
+    settle(window)
+    assert bundled.read_bytes() == content
+
+
+def test_a_large_rate_overshoots_and_says_so(window, bench, explore):
+    bench.go(Place("update/result"))
+    settle(window)
+    bench.change("Right answer", label=8)
+    choose(explore.closeup.controls.optimizer, "Momentum")
+    assert bench.story.update.lowers_loss
+    choose(explore.closeup.controls.rate, "Rate 1")
+    seven = sample("drawn-7").prepared(bench.setup.network).x
+    assert bench.story.update.network.trace(seven).prediction == 8
+    assert "overshot" in explore.closeup.caption.shown[0]
+
+
+def test_the_loss_can_be_switched_and_softmax_then_has_its_own_step(window, bench, explore):
+    bench.change("Right answer", label=8)
+    bench.go(Place("loss"))
+    settle(window)
+    choose(explore.closeup.controls.loss, "Squared error")
+    trace = bench.story.trace
+    assert trace.loss == pytest.approx(((np.eye(10)[8] - trace.output) ** 2).sum() / 2)
+    assert (
+        bench.story.timeline.find("backward", "softmax").topic.kernel.__name__ == "softmax_backward"
+    )
+
+
+def test_presenting_is_driven_by_a_clicker(window, bench, explore):
+    window.entries["present"].do()
+    settle(window)
+    presenter = window.presenter
+    assert window.isFullScreen()
+    assert not explore.isVisible()
+    assert presenter.scene.isVisible() and not presenter.overview.isVisible()
+    press(window, Qt.Key_PageDown)
+    explore.player.advance(60)
+    assert (bench.frame.segment.layer, explore.player.playing) == ("relu1", False)
+    press(window, Qt.Key_PageUp)
+    assert bench.frame.segment.layer == "conv1"
+    press(window, Qt.Key_2)
+    assert presenter.overview.isVisible() and not presenter.scene.isVisible()
+    press(window, Qt.Key_Tab)
+    assert presenter.panel == "closeup"
+    press(window, Qt.Key_B)
+    assert not presenter.scene.isVisible()
+    press(window, Qt.Key_B)
+    press(window, Qt.Key_Escape)
+    assert explore.isVisible() and not window.isFullScreen()
+
+
+def test_saved_moments_are_a_slide_show(window, bench, tmp_path):
+    places = ["forward/pool1/2/3/4", "backward/conv2/turned/1/5/6", "update/result"]
+    for number, place in enumerate(places):
+        bench.change("Right answer", label=number)
+        bench.go(Place(place))
+        window.documents.save_moment(tmp_path / f"{number}.moment")
+        settle(window)
+    window.entries["present"].do()
+    for key, number in ((Qt.Key_BracketLeft, 1), (Qt.Key_BracketLeft, 0), (Qt.Key_BracketRight, 1)):
+        press(window, key)
+        settle(window)
+        assert (address(bench), bench.story.trace.label) == (places[number], number)
+        assert window.presenting
+
+
+def test_unsaved_work_can_be_reopened_after_closing(window, bench, user_folder):
+    bench.go(Place("update/result"))
+    settle(window)
+    click(window.explore.closeup.controls.random)
+    loss = bench.story.trace.loss
+    window.close()
+    again = cnnviz.show()
+    again.documents.open(user_folder / "last-work.moment")
+    settle(again)
+    assert again.session.bench.story.trace.loss == loss
+    again.close()
+
+
+def test_even_a_sure_network_visibly_lowers_its_loss(bench):
+    assert bench.story.is_sure
+    assert bench.story.update.after.loss < 0.9 * bench.story.trace.loss

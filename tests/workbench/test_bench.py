@@ -1,0 +1,103 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import cnnviz
+from cnnviz import UserError
+from cnnviz.core.terms import PICTURE, Cell, Tensor
+from cnnviz.workbench import Workbench, history, pokes, questions
+from cnnviz.workbench.bench import Place
+from cnnviz.workbench.sandbox import Sandbox
+
+WEIGHT = Cell(Tensor("conv1", "param", "weight"), (0, 0, 1, 1))
+
+
+@pytest.fixture
+def bench():
+    return Workbench(pokes.first_setup(cnnviz.load("digits")))
+
+
+def test_the_place_outlives_edits_and_falls_back_for_another_network(bench):
+    bench.go(Place("backward/conv2/weight/9/4/5"))
+    pokes.set_number(bench, WEIGHT, 2)
+    assert (bench.frame.segment.layer, bench.frame.at) == ("conv2", (9, 4, 5))
+    bench.put("Open", bench.setup.with_network(cnnviz.load("dense")))
+    assert bench.frame.segment.phase == "backward"
+
+
+def test_a_slow_pass_leaves_nothing_old_on_show_and_a_stale_one_is_dropped():
+    waiting = []
+    bench = Workbench(pokes.first_setup(cnnviz.load("digits")), lambda *job: waiting.append(job))
+    for name in ("first", "second"):
+        pokes.open_input(bench, Image.new("L", (400, 400)), name)
+    assert bench.outcome is None
+    (stale, accept), (fresh, _) = waiting
+    accept(stale())
+    assert bench.outcome is None
+    accept(fresh())
+    assert bench.outcome.setup.source_name == "second"
+    assert "blank" in bench.outcome.problem
+
+
+def test_overflow_shows_a_reason_instead_of_numbers(bench):
+    pokes.set_number(bench, WEIGHT, 3e38)
+    pokes.set_number(bench, Cell(PICTURE, (0, 9, 9)), 1e10)
+    assert bench.story is None
+    assert "conv1 are too large" in bench.outcome.problem
+
+
+def test_a_channel_that_is_off_keeps_its_weights_through_an_update(bench):
+    before = bench.setup.network.params["conv1"]["weight"]
+    bench.change("Right answer", label=8)
+    pokes.switch_channel(bench, "relu1", 2, on=False)
+    pokes.keep_update(bench)
+    pokes.switch_channel(bench, "conv1", 2, on=True)
+    after = bench.story.trace["conv1"].params["weight"]
+    np.testing.assert_array_equal(after[2], before[2])
+    assert (after != before).any()
+
+
+def test_erasing_cuts_a_stroke_in_two():
+    line = (np.array([[0.1, 0.5], [0.9, 0.5]]),)
+    left, right = pokes.erased(line, np.array([0.5, 0.5]), 0.1)
+    assert (left[-1, 0], right[0, 0]) == pytest.approx((0.4, 0.6), abs=0.011)
+
+
+def test_the_sandbox_keeps_edits_while_they_fit_and_refuses_the_impossible(bench):
+    pokes.open_sandbox(bench, Sandbox())
+    weight = Cell(Tensor("conv", "param", "weight"), (0, 0, 0, 0))
+    pokes.set_number(bench, weight, 9)
+    pokes.open_sandbox(bench, Sandbox(filters=3, stride=2, height=8))
+    assert bench.story.trace.value(weight) == 9
+    assert bench.story.trace.output.shape == (3, 3, 2)
+    assert all((grad == grad.round()).all() for grad in bench.story.trace["conv"].input_grads)
+    with pytest.raises(UserError, match="7 cells tall"):
+        pokes.open_sandbox(bench, Sandbox(size=7))
+
+
+def test_history_is_bounded_in_steps_and_in_bytes(monkeypatch):
+    monkeypatch.setattr(history, "MOST_BYTES", 35)
+    light, heavy = history.History(0), history.History(0, lambda state: [(state, 10)])
+    for state in range(1, 500):
+        light.push("", state)
+        heavy.push("", state)
+    assert len(light.past) == history.MOST_STEPS
+    assert [state for _, state in heavy.past] == [496, 497, 498]
+
+
+def test_the_patches_really_excite_the_filter_most(bench):
+    pokes.use_classic_filter(bench, "conv1", 0, "Vertical edges")
+    answer = questions.ask_detects(bench.story, "conv1", 0, lambda _: None)
+    assert len(answer.patches) == 9
+    # Dark on the left and bright on the right gives 3, the most that this filter can.
+    for levels, patch in (*answer.patches, answer.optimised):
+        assert patch.response == pytest.approx(3, abs=0.02)
+        assert levels[0, :, 2].sum() - levels[0, :, 0].sum() == pytest.approx(patch.response, 1e-4)
+
+
+def test_a_network_that_does_not_know_its_scaling_asks(bench):
+    pokes.open_network(bench, replace(bench.setup.network, preparation=None))
+    assert bench.story is None
+    assert "scaled" in bench.outcome.problem
