@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         save_maps,
         save_moment,
     )
+    from cnnviz.gui.exporting.charts import chart, save_chart
     from cnnviz.gui.window import MainWindow
 
 __version__ = "0.1.0"
@@ -31,11 +32,13 @@ __all__ = [
     "__version__",
     "animate",
     "animate_training",
+    "chart",
     "load",
     "maps",
     "moment",
     "prepare",
     "sandbox",
+    "save_chart",
     "save_maps",
     "save_moment",
     "show",
@@ -66,17 +69,22 @@ def show(network: "Network | None" = None) -> "MainWindow":
 
 
 def __getattr__(name: str) -> Any:
-    """The functions that paint are in export/api.py, which is imported when one is asked for."""
+    """The functions that paint need Qt, so they are imported when one is first asked for."""
     if name not in __all__:
         raise AttributeError(f"module 'cnnviz' has no attribute {name!r}")
-    return getattr(_painting(), name)
+    api = _exports()
+    if hasattr(api, name):
+        return getattr(api, name)
+    from cnnviz.gui.exporting import charts
+
+    return getattr(charts, name)
 
 
 def __dir__() -> list[str]:
-    return list(__all__)
+    return sorted({*globals(), *__all__})
 
 
-def _painting() -> Any:
+def _exports() -> Any:
     from cnnviz.export.headless import require_qt
 
     require_qt()
@@ -85,4 +93,4 @@ def _painting() -> Any:
     return api
 
 
-Pictured.png_of = lambda shown: _painting().notebook_png(shown)
+Pictured.png_of = lambda shown: _exports().notebook_png(shown)

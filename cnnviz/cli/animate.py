@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cnnviz.cli.export import look_options, progress_bar, setup_for, story_of
+from cnnviz.cli.export import look_options, progress_bar, setup_for, story_of, trained_run
 from cnnviz.cli.options import force_option, label_option, network_options, parse_label
 from cnnviz.errors import UserError
 from cnnviz.export.choices import PHASES, Look, Pace
@@ -16,7 +16,6 @@ from cnnviz.files.saving import refuse_existing
 
 if TYPE_CHECKING:
     from cnnviz.core.network import Network
-    from cnnviz.core.training import Run
     from cnnviz.workbench.setup import Setup
 
 
@@ -105,19 +104,6 @@ def command(
     with progress_bar("Animating") as progress:
         save_film(film, out, look, pace, progress)
     click.echo(click.format_filename(out))
-
-
-def trained_run(network: "Network", source: str, epochs: int) -> "Run":
-    from cnnviz.cli.evaluate import load_with_progress
-    from cnnviz.core.training import Run, Settings, fresh_network
-    from cnnviz.export.learning import train_with_snapshots
-
-    settings, data = Settings(epochs=epochs), load_with_progress(source)
-    fresh = fresh_network(network.architecture, data, settings.seed, name=network.name)
-    run = Run(fresh, data, settings, watched=False)
-    with progress_bar("Training") as progress:
-        train_with_snapshots(run, progress)
-    return run
 
 
 def _size(text: str | None) -> dict[str, int]:

@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ from cnnviz.files.saving import refuse_existing
 
 if TYPE_CHECKING:
     from cnnviz.core.network import Network
+    from cnnviz.core.training import Run
     from cnnviz.export.stills import Still
     from cnnviz.story.story import Story
     from cnnviz.workbench.setup import Setup
@@ -42,7 +44,7 @@ def look_options(command: Command) -> Command:
 
 
 @click.command()
-@click.argument("images", metavar="IMAGE...", nargs=-1, required=True)
+@click.argument("images", metavar="IMAGE...", nargs=-1)
 @click.option("--out", required=True, type=Path, metavar="DIR", help="The folder to write into.")
 @click.option("--layer", "layers", multiple=True, metavar="NAME", help="Or input.  [default: all]")
 @click.option(
@@ -56,6 +58,8 @@ def look_options(command: Command) -> Command:
 @click.option("--each-map", is_flag=True, help="A file for each map or filter.")
 @click.option("--poster", is_flag=True, help="All the layers in one file.")
 @click.option("--at", metavar="POSITION", help="A moment instead, such as forward/conv1/0/20/10.")
+@click.option("--training", metavar="SET", help="Instead, train fresh weights and save the charts.")
+@click.option("--epochs", default=1, show_default=True, help="For --training.")
 @look_options
 @click.option("--legend/--no-legend", default=None, help="[default: with the labels]")
 @click.option("--scale", default=2.0, show_default=True, help="Enlarge a PNG so many times.")
@@ -71,6 +75,8 @@ def command(
     network: "Network",
     tidy: bool | None,
     force: bool,
+    training: str | None,
+    epochs: int,
     **chosen: Any,
 ) -> None:
     """Save the feature maps of a picture, in files named after their layers.
@@ -83,7 +89,12 @@ def command(
     look = Look(**{name: chosen.pop(name) for name in Look.__struct_fields__})
     number = parse_label(label, network)
     _check(network, **chosen)
+    if bool(images) == bool(training) or (training and any(chosen.values())):
+        raise UserError("Give a picture, or else --training with no choice of layers or maps.")
     ensure_application(windows_may_follow=False)
+    if training:
+        _export_charts(partial(trained_run, network, training, epochs), out, format, look, force)
+        return
     from cnnviz.export.stills import files_for
 
     files = [file for image in images for file in pictures_in(image)]
@@ -143,6 +154,19 @@ def story_of(setup: "Setup", name: str) -> "Story":
     return outcome.story
 
 
+def trained_run(network: "Network", source: str, epochs: int) -> "Run":
+    from cnnviz.cli.evaluate import load_with_progress
+    from cnnviz.core.training import Run, Settings, fresh_network
+    from cnnviz.export.learning import train_with_snapshots
+
+    settings, data = Settings(epochs=epochs), load_with_progress(source)
+    fresh = fresh_network(network.architecture, data, settings.seed, name=network.name)
+    run = Run(fresh, data, settings, watched=False)
+    with progress_bar("Training") as progress:
+        train_with_snapshots(run, progress)
+    return run
+
+
 @contextmanager
 def progress_bar(title: str) -> Iterator[Progress]:
     shape = "{desc} {percentage:3.0f}% {bar} {remaining}"
@@ -152,6 +176,21 @@ def progress_bar(title: str) -> Iterator[Progress]:
             bar.update(min(done, 0.999) - bar.n)
 
         yield progress
+
+
+def _export_charts(
+    train: Callable[[], "Run"], out: Path, format: str, look: Look, force: bool
+) -> None:
+    from cnnviz.export.stills import files_for
+    from cnnviz.gui.exporting.charts import chart_of_run
+
+    choices.require_one_of("format of a chart", format, choices.PICTURE_FORMATS)
+    for name in () if force else choices.CHARTS:
+        refuse_existing(out / f"{name}-chart.{format}")
+    run = train()
+    files = files_for([chart_of_run(run, name) for name in choices.CHARTS], out, format, look)
+    save_files(files)
+    click.echo("\n".join(map(click.format_filename, files)))
 
 
 def _check(network: "Network", layers: tuple[str, ...], **chosen: Any) -> None:

@@ -55,7 +55,7 @@ def maps(
     last three are of the class `label`, or else of the predicted one. The other options are
     ground, labels, legend, scale, cell and per_map.
     """
-    chosen = _look(look)
+    chosen = look_of(look)
     (still,) = stills_of(
         Scales(_sound(trace), chosen.per_map),
         what,
@@ -82,7 +82,7 @@ def save_maps(
     **look: Any,
 ) -> list[Path]:
     """As `cnnviz export` does: files named after their layers, in png, svg, pdf, npz or csv."""
-    chosen = _look(look)
+    chosen = look_of(look)
     names = [layers] if isinstance(layers, str) else layers
     scales, channels = Scales(_sound(trace), chosen.per_map), [] if map is None else [map]
     stills = stills_of(scales, what, names, channels, each_map, poster, label)
@@ -102,7 +102,7 @@ def moment(
     **look: Any,
 ) -> Image:
     """The closeup, the overview or both, at a position such as forward/conv1/0/20/10."""
-    chosen = _look(look)
+    chosen = look_of(look)
     return to_image(_moment(trace, at, view, mode, chosen).figure(chosen), chosen)
 
 
@@ -117,8 +117,8 @@ def save_moment(
     **look: Any,
 ) -> Path:
     """The same as a .png, .svg or .pdf file."""
-    chosen = _look(look)
-    return _save(_moment(trace, at, view, mode, chosen).figure(chosen), path, chosen, force)
+    chosen = look_of(look)
+    return save_figure(_moment(trace, at, view, mode, chosen).figure(chosen), path, chosen, force)
 
 
 def animate(
@@ -139,7 +139,7 @@ def animate(
 
     The other options are seconds, fps, width, height, ground, labels and per_map.
     """
-    pace, look = _pace(options), _look(options)
+    pace, look = _pace(options), look_of(options)
     film = film_of(Story(_sound(trace)), look, layer, phase, part, start, end, view, mode)
     return _save_film(film, path, look, pace, force)
 
@@ -150,7 +150,7 @@ def animate_training(
     """Write the filters of a run's snapshots. A run that has not begun is trained first."""
     from cnnviz.export.learning import filters_film, train_with_snapshots
 
-    pace, look = _pace(options), _look(options)
+    pace, look = _pace(options), look_of(options)
     _target(path, force)
     if not run.step:
         train_with_snapshots(run)
@@ -215,7 +215,7 @@ def _whole(network: Network, scales: Scales | None) -> Figure:
     return Figure(width + 2 * margin, top + height + below, draw, network.name, record)
 
 
-def _look(options: dict[str, Any]) -> Look:
+def look_of(options: dict[str, Any]) -> Look:
     ensure_application()
     return Look(**{"legend": options.get("labels", True), **options})
 
@@ -244,7 +244,7 @@ def _target(where: Where, force: bool) -> Path:
     return path
 
 
-def _save(figure: Figure, where: Where, look: Look, force: bool) -> Path:
+def save_figure(figure: Figure, where: Where, look: Look, force: bool) -> Path:
     path = _target(where, force)
     format = path.suffix.lower().removeprefix(".")
     require_one_of("file's ending", format, PICTURE_FORMATS)

@@ -20,6 +20,7 @@ LAYER_ARRAYS = {
 ATTRIBUTIONS = {"saliency": "Saliency", "grad-cam": "Grad-CAM", "occlusion": "Occlusion"}
 ARRAYS = LAYER_ARRAYS | ATTRIBUTIONS
 VIEWS = {"closeup": "Close-up", "overview": "Overview", "both": "Overview and close-up"}
+CHARTS = {"loss": "Loss", "accuracy": "Accuracy", "gradients": "Gradient sizes"}
 MODES = ("arithmetic", "formula", "code")
 PHASES = ("forward", "loss", "backward", "update")
 GROUNDS = ("light", "dark", "transparent")

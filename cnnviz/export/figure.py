@@ -56,15 +56,19 @@ def pixel_size(figure: Figure, scale: float) -> tuple[int, int]:
     return max(1, round(figure.width * scale)), max(1, round(figure.height * scale))
 
 
-def rendered(figure: Figure, look: Look, scale: float | None = None) -> QImage:
-    scale = scale or look.scale
+def check_size(figure: Figure, scale: float) -> None:
     width, height = pixel_size(figure, scale)
     if width * height > MOST_PIXELS or max(width, height) > LONGEST_SIDE:
         raise UserError(
             f"{figure.title}: {width:,} × {height:,} pixels is too large. The most is "
             f"{MOST_PIXELS // 10**6} megapixels, and {LONGEST_SIDE:,} a side. Lower the scale."
         )
-    image = QImage(width, height, QImage.Format.Format_ARGB32_Premultiplied)
+
+
+def rendered(figure: Figure, look: Look, scale: float | None = None) -> QImage:
+    scale = scale or look.scale
+    check_size(figure, scale)
+    image = QImage(*pixel_size(figure, scale), QImage.Format.Format_ARGB32_Premultiplied)
     image.setDotsPerMeterX(round(DPI / 0.0254))
     image.setDotsPerMeterY(round(DPI / 0.0254))
     image.fill(QColor(0, 0, 0, 0) if look.ground == "transparent" else theme_of(look).panel)

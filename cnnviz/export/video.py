@@ -46,11 +46,15 @@ def film_format(path: Path, look: Look) -> str:
     format = path.suffix.lower().removeprefix(".")
     if format not in FILM_FORMATS:
         raise UserError(f"{path}: an animation's name must end in .gif, .webp or .mp4.")
-    if look.ground == "transparent" and format != "webp":
-        raise UserError(f"{path}: of the animations, only WebP can have a transparent ground.")
-    if format == "mp4" and not shutil.which("ffmpeg"):
-        raise UserError(f"{path}: MP4 needs ffmpeg on the PATH. Install it, or use GIF or WebP.")
+    check_format(format, look)
     return format
+
+
+def check_format(format: str, look: Look) -> None:
+    if look.ground == "transparent" and format != "webp":
+        raise UserError("Of the animations, only WebP can have a transparent ground.")
+    if format == "mp4" and not shutil.which("ffmpeg"):
+        raise UserError("MP4 needs ffmpeg on the PATH. Install it, or use GIF or WebP.")
 
 
 def check_film(film: Film, format: str, pace: Pace) -> None:

@@ -1,0 +1,71 @@
+"""The Train view's charts as figures. They use widgets, so paint them on the GUI thread."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PIL.Image import Image
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QPainter
+
+from cnnviz.export.api import look_of, save_figure
+from cnnviz.export.choices import CHARTS, require_one_of
+from cnnviz.export.figure import Figure, to_image
+from cnnviz.export.stills import Still
+from cnnviz.paint.canvas import Canvas
+from cnnviz.paint.theme import Theme
+
+if TYPE_CHECKING:
+    from cnnviz.core.training import Run
+
+WIDTH, HEIGHT, MARGIN = 720, 420, 16
+
+PaintChart = Callable[[str, QPainter, QRectF, Theme], None]
+
+
+def chart_still(name: str, paint: PaintChart, run: "Run") -> Still:
+    require_one_of("chart", name, CHARTS)
+
+    def draw(canvas: Canvas) -> None:
+        # The figure lays its own ground, or none, so the chart's is made clear.
+        theme = replace(canvas.theme, panel=f"#00{canvas.theme.panel[1:]}")
+        paint(name, canvas.painter, QRectF(MARGIN, MARGIN, WIDTH - 24, HEIGHT - 28), theme)
+
+    network = run.snapshots[-1].network.name
+    record = {"network": network, "layer": None, "shows": f"{name} chart", "data": run.data.name}
+    figure = Figure(WIDTH, HEIGHT, draw, f"{network} · {CHARTS[name]}", record)
+    return Still(f"{name}-chart", lambda _: figure)
+
+
+def chart_of_run(run: "Run", name: str) -> Still:
+    """For a run that was not made in the window."""
+    from cnnviz.gui.train.charts import paint_plot
+    from cnnviz.gui.train.plots import plot_of
+    from cnnviz.workbench.bench import Workbench
+    from cnnviz.workbench.experiment import Experiment
+    from cnnviz.workbench.setup import Setup
+    from cnnviz.workbench.training import Trainer
+
+    trainer = Trainer(Workbench(Setup(run.network)))
+    trainer.experiment = Experiment(run, trainer.recipe, 1, None)
+
+    def paint(name: str, painter: QPainter, rect: QRectF, theme: Theme) -> None:
+        paint_plot(painter, rect, plot_of(name, trainer, theme, False), theme)
+
+    return chart_still(name, paint, run)
+
+
+def chart(run: "Run", name: str = "loss", **look: Any) -> Image:
+    """A run's loss, accuracy or gradients, as the Train view draws them."""
+    chosen = look_of(look)
+    return to_image(chart_of_run(run, name).figure(chosen), chosen)
+
+
+def save_chart(
+    run: "Run", path: str | PathLike[str], name: str = "loss", *, force: bool = False, **look: Any
+) -> Path:
+    """The same as a .png, .svg or .pdf file."""
+    chosen = look_of(look)
+    return save_figure(chart_of_run(run, name).figure(chosen), path, chosen, force)
