@@ -19,6 +19,7 @@ COMMANDS = (
     "evaluate",
     "summary",
     "convert",
+    "lessons",
     "worksheet",
 )
 
