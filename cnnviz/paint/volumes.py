@@ -13,6 +13,7 @@ from cnnviz.workbench.survey import Survey
 # How far a map's width runs to the right and up, for each cell, against its height.
 SLANT_RIGHT, SLANT_UP = 0.34, 0.26
 LABELS, ARCS, GAP, BAR, LONGEST_LABEL = 38, 18, 8, 7, 124
+COLOURS = "Green layers have weights; blue ones have none."
 
 
 @dataclass
@@ -35,7 +36,9 @@ class Volume:
 class Volumes:
     """Laid out for a height. It spreads to fill the width, and is wider if it has to be."""
 
-    def __init__(self, survey: Survey, width: float, height: float) -> None:
+    def __init__(
+        self, survey: Survey, width: float, height: float, all_labels: bool = False
+    ) -> None:
         self.volumes, self.height = _volumes(survey), height
         shapes = [volume.shape for volume in self.volumes if volume.shape]
         maps = [shape for shape in shapes if len(shape) == 3]
@@ -46,7 +49,7 @@ class Volumes:
         self.cell = min(self.cell, 120 / (SLANT_RIGHT * max(shape[2] for shape in maps)))
         self.channel = min(self.cell, 56 / max(shape[0] for shape in maps))
         self.number = self._room / max((s[0] for s in shapes if len(s) == 1), default=1)
-        if self._measure() > width:
+        if not all_labels and self._measure() > width:
             for before, volume in zip(self.volumes, self.volumes[1:], strict=False):
                 volume.labelled = volume.shape != before.shape
         needed = self._measure()

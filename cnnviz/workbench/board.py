@@ -173,7 +173,9 @@ class Board:
 
     def unshelve(self, shelved: ShelvedDraft, keep: bool = False) -> None:
         """With `keep`, what was designed meanwhile joins the designs that are put aside."""
-        self.aside = _with(self.draft, shelved.aside) if keep else shelved.aside
+        made = [self.draft] * (keep and self.draft.edited and self.draft not in shelved.aside)
+        # Last, so that it never pushes one of the user's own out.
+        self.aside = (*shelved.aside, *made)[:MOST_ASIDE]
         self.history, self._followed = shelved.history, shelved.followed
         if shelved is self._shelved:
             self._shelved = None

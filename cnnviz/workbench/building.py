@@ -68,9 +68,14 @@ def build_network(
     return network
 
 
+def is_on_bench(bench: Workbench, design: Design) -> bool:
+    network = bench.setup.network
+    return (network.name, network.architecture) == (design.name, design.architecture)
+
+
 def put_on_bench(bench: Workbench, design: Design) -> None:
     """At once. The window does the same in two steps, with the weights drawn on a worker."""
-    if design.architecture != bench.setup.network.architecture:
+    if not is_on_bench(bench, design):
         pokes.open_network(bench, build_network(design, known_networks(bench)))
 
 

@@ -71,8 +71,7 @@ class Stepper(QAbstractSpinBox):
         self._on_change(lambda: self.setting.stepped(start, steps))
 
     def _typed(self) -> None:
-        if self.lineEdit().isModified():
-            self.lineEdit().setModified(False)
+        if self.text() != setting_text(self.value):
             self._on_change(lambda: self.setting.parse(self.text()))
 
 

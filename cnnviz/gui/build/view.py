@@ -34,6 +34,7 @@ from cnnviz.gui.widgets import (
     row,
     set_kind,
 )
+from cnnviz.paint.volumes import COLOURS
 from cnnviz.workbench import building, pokes
 from cnnviz.workbench.board import Board, ShelvedDraft
 from cnnviz.workbench.draft import LONGEST_NAME
@@ -112,6 +113,20 @@ class View(QWidget):
             save_design(self.board.draft.design(), path)
             self.session.say(f"Saved {path}")
 
+    def ask_to_save_diagram(self) -> None:
+        from cnnviz.export.diagram import FORMATS, save_diagram
+
+        def save(path: Path) -> None:
+            def work(_: object) -> None:
+                save_diagram(survey, path)
+
+            self.session.jobs.start(
+                f"Saving {path.name}", work, lambda _: self.session.say(f"Saved {path}")
+            ).cancellable = False
+
+        survey = self.board.survey
+        ask_to_save(self, "Save the diagram", survey.draft.name, FORMATS, save)
+
     def send(self, view: str) -> None:
         """Put the design on the bench as a network, and go to "explore" or "train"."""
         if self.board.survey.architecture is None:
@@ -124,7 +139,7 @@ class View(QWidget):
                 pokes.open_network(self.bench, network)
                 self.session.view_wanted.emit(view)
 
-        if design.architecture == self.bench.setup.network.architecture:
+        if building.is_on_bench(self.bench, design):
             self.session.view_wanted.emit(view)
         elif design.architecture.parameters < 500_000:
             arrive(building.build_network(design, known))
@@ -165,7 +180,7 @@ class View(QWidget):
             event.ignore()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._top.setFixedHeight(min(max(round(0.33 * self.height()), 212), 480))
+        self._top.setFixedHeight(min(max(round(0.34 * self.height()), 218), 480))
         self.landmarks["editor"].setFixedWidth(min(max(round(0.225 * self.width()), 216), 340))
         QTimer.singleShot(0, self, self._describe)
 
@@ -212,7 +227,14 @@ class View(QWidget):
                 "train", "Train it", "Train this network", partial(self.send, "train"), "primary"
             ),
         )
-        notes = row(self.about, self.legend, spacing=16)
+        picture = self._button(
+            "picture",
+            "Save picture…",
+            "The diagram as PNG, SVG or PDF",
+            self.ask_to_save_diagram,
+            "flat",
+        )
+        notes = row(self.about, self.legend, picture, spacing=12)
         notes.setStretch(0, 1)
         parts = column(bar, 6, self.diagram, self.diagram.scroller, notes, spacing=0)
         parts.setContentsMargins(10, 8, 10, 6)
@@ -281,7 +303,7 @@ class View(QWidget):
             self.buttons[key].setIcon(icon(key, theme.text))
 
     def _describe(self) -> None:
-        text = self.board.draft.description or "Green layers have weights; blue ones have none."
+        text = self.board.draft.description or COLOURS
         self.about.setText(text)
         self.about.setToolTip(plain_tip(text[:600]))
         self.legend.setText(self.diagram.volumes.legend)
