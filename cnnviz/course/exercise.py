@@ -83,7 +83,7 @@ class Exercise:
 
 def whole(values: Array | float) -> Array:
     """The engine works in float32, where 0.1 × 30 is a hair away from 3."""
-    rounded = np.rint(np.atleast_2d(values))
+    rounded: Array = np.rint(np.atleast_2d(values))
     assert np.allclose(rounded, values, rtol=0, atol=1e-3), "an exercise must have whole numbers"
     return rounded.astype(np.int64)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import product
 
 import msgspec
 import numpy as np
@@ -71,7 +72,7 @@ class Sheet:
                 # An average's share of each cell is left to the form, as a division.
                 factors = [factor for factor in group.factors if factor.tensor]
                 for term in np.ndindex(group.values.shape):
-                    terms.append("×".join(signed(factor.values[term]) for factor in factors))
+                    terms.append("×".join(signed(factor.values.item(term)) for factor in factors))
                     uses |= {factor.cell(term) for factor in factors}
             result = number(whole(self.trace.array(cell.tensor)[cell.at]).item())
             used = frozenset(spot for each, spot in self.spots.items() if each in uses)
@@ -122,14 +123,20 @@ def convolution(random: Random, level: int) -> Exercise:
             mistake("That is channel 0 alone. Add the products of both channels.", weight=first),
             mistake("That adds the bias for each channel. A filter has just one.", bias=2 * bias),
         ]
+    solutions = sheet.solutions(OUTPUT)
+    window = layer.window([x.shape])
+    for spot, (text, uses) in solutions.items():
+        # Padding is no cell of the trace, yet it lies under the window too.
+        taps = product(window.rows.taps(spot.row), window.columns.taps(spot.column))
+        solutions[spot] = Solution(text, uses | {Spot(givens[0].title, *at) for at in taps})
     return Exercise(
         "Convolution",
         f"Slide the filter over the input, with {_sliding(layer)}. Fill in the output.",
         givens,
         blanks,
-        sheet.solutions(OUTPUT),
+        solutions,
         [
-            "Lay the filter on the marked cells. Multiply each number by the weight that lies on it.",
+            "Lay the filter on the marked cells. Multiply each number by the weight on it.",
             f"Add all {weight.size} products{' of both channels' * (len(x) > 1)}, then the bias.",
         ],
         mistakes,
@@ -171,7 +178,7 @@ def pooling(random: Random, level: int) -> Exercise:
     form = {"max": "largest of {}", "average": f"({{}}) / {size * size}", "sum": "{}"}[join]
     return Exercise(
         "Pooling",
-        f"Apply {join} pooling with a {size} × {size} window and stride {stride}. Fill in the output.",
+        f"Apply {join} pooling with a {size} × {size} window and stride {stride}.",
         givens,
         blanks,
         sheet.solutions(Tensor("pool"), form=form, joint=", " if join == "max" else " + "),

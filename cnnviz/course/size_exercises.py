@@ -100,10 +100,11 @@ def weight_count(random: Random, level: int) -> Exercise:
         for explanation, each in wrong.items()
     ]
     steps = [f"{_describe(node)}{f' ({node.name})' * (level > 1)}" for node in nodes]
+    padded = " The convolution is padded to keep the picture's size." * (level == 3)
     return Exercise(
         "Weight count",
-        f"{_input(architecture)} It goes through {', then '.join(steps)}. Padding keeps the maps' "
-        f"size. How many weights {'has each layer' if level > 1 else 'are there'}, biases included?",
+        f"{_input(architecture)} It goes through {', then '.join(steps)}.{padded} How many "
+        f"weights {'does each layer have' if level > 1 else 'are there'}, biases included?",
         [],
         [_single(title, count) for title, count in counts.items()],
         solutions,
@@ -155,7 +156,9 @@ def _describe(node: Node) -> str:
     if node.window is None:
         return f"flattening and a dense layer of {node.shape[0]} units"
     size = shape_text(node.window.size)
-    return f"{node.shape[0]} filters of {size}" if node.parameters else f"{size} max pooling"
+    if node.parameters:
+        return f"{node.shape[0]} filters of {size}"
+    return f"{size} max pooling with stride {node.window.rows.stride}"
 
 
 def _input(architecture: Architecture) -> str:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from PySide6.QtCore import QBuffer, QMarginsF, QPointF, QRectF
-from PySide6.QtGui import QPageSize, QPainter, QPdfWriter
+from PySide6.QtGui import QFont, QPageSize, QPainter, QPdfWriter
 
 from cnnviz.core.arrays import Progress, no_progress
 from cnnviz.course import practice
 from cnnviz.course.exercise import Exercise
 from cnnviz.errors import UserError
-from cnnviz.files.saving import refuse_existing, saving
+from cnnviz.export.writing import save_files
+from cnnviz.files.saving import refuse_existing
 from cnnviz.paint.canvas import BODY, SMALL, Canvas, wrapped
 from cnnviz.paint.exercises import Layout
 from cnnviz.paint.theme import LIGHT
@@ -44,21 +45,16 @@ def save_worksheet(
         raise UserError(f"{path}: its name must end in .pdf.")
     if not 1 <= sheet.count <= MOST_EXERCISES:
         raise UserError(f"A worksheet has 1 to {MOST_EXERCISES} exercises.")
-    for each in (path, key_path(path)):
-        if each.is_dir():
-            raise UserError(f"{each}: it is a folder.")
-        if not replace:
-            refuse_existing(each)
+    if not replace:
+        refuse_existing(path)
+        refuse_existing(key_path(path))
     exercises = []
     for place in range(1, sheet.count + 1):
         progress(0.4 * place / sheet.count)
         exercises.append(practice.exercise(sheet.topics, sheet.level, sheet.seed, place))
     questions = _pdf(sheet, exercises, False, lambda done: progress(0.4 + 0.3 * done))
     answers = _pdf(sheet, exercises, True, lambda done: progress(0.7 + 0.3 * done))
-    with saving(path) as temporary:
-        temporary.write_bytes(questions)
-        with saving(key_path(path)) as temporary_key:
-            temporary_key.write_bytes(answers)
+    save_files({path: lambda: questions, key_path(path): lambda: answers})
 
 
 class Block:
@@ -93,6 +89,15 @@ class Block:
             line.translate(0, LINE)
 
 
+class _PlainSigns(QPainter):
+    """Beside digits, Inter swaps + − × = for raised forms that a PDF cannot copy or read aloud."""
+
+    def setFont(self, font: QFont | str | Sequence[str]) -> None:
+        plain = QFont(font)
+        plain.setFeature(QFont.Tag("calt"), 0)
+        super().setFont(plain)
+
+
 def _pdf(sheet: Worksheet, exercises: list[Exercise], is_key: bool, progress: Progress) -> bytes:
     buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
@@ -113,7 +118,7 @@ def _pdf(sheet: Worksheet, exercises: list[Exercise], is_key: bool, progress: Pr
         pages[-1].append((top, block))
         top += block.height + GAP
     about = f"Set {sheet.seed} · {practice.LEVELS[sheet.level]}" + " · Answer key" * is_key
-    with QPainter(writer) as painter:
+    with _PlainSigns(writer) as painter:
         canvas = Canvas(painter, LIGHT)
         _draw_head(canvas, room, writer.title(), is_key)
         for number, page in enumerate(pages, 1):

@@ -46,7 +46,7 @@ class Layout:
             colour = theme.of_quantity(grid.quantity)
             title = QRectF(rect.left(), rect.top() - TITLE, self._width([grid]), TITLE - 2)
             canvas.text(title, grid.title, BODY, colour, bold=True, align="left")
-            self._draw_padding(canvas, grid)
+            self._draw_padding(canvas, grid, marked)
             for spot in grid.spots:
                 cell = self.rect_of(spot)
                 if spot in marked:
@@ -57,12 +57,14 @@ class Layout:
                 if given or answers:
                     canvas.text(cell, number(int(grid.values[spot[1:]])), self.size, bold=not given)
 
-    def _draw_padding(self, canvas: Canvas, grid: Grid) -> None:
+    def _draw_padding(self, canvas: Canvas, grid: Grid, marked: Collection[Spot]) -> None:
         (rows, columns), ring = grid.values.shape, grid.padding
         for row in range(-ring, rows + ring):
             for column in range(-ring, columns + ring):
                 if not (0 <= row < rows and 0 <= column < columns):
                     cell = self.rect_of(Spot(grid.title, row, column))
+                    if Spot(grid.title, row, column) in marked:
+                        canvas.fill(cell, canvas.theme.tint(canvas.theme.amber, 0.32))
                     canvas.text(cell, "0", self.size, canvas.theme.muted)
         if ring:
             canvas.outline(self.rects[grid.title], canvas.theme.muted, 1, dashed=True)

@@ -145,6 +145,8 @@ class View(QWidget):
                 self._window.show_live_view("practice")
 
             text = "This is the exercise as a network."
+            if "backward" in stage.address:
+                text += " The dense layer only sends the gradient back."
             self.session.say(text, [("Back to Practice", come_back)])
 
     def export(self) -> None:
@@ -185,7 +187,7 @@ class View(QWidget):
         # Of a fixed height, so that the cells stay still while the words change.
         words = QScrollArea(widgetResizable=True)
         words.setWidget(holder(column(self.verdict, self.advice, self.hints, None, spacing=3)))
-        words.setFixedHeight(104)
+        words.setFixedHeight(92)
         words.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.feedback = card(column(words, margins=(12, 8, 6, 4)))
         helps = (self.buttons[key] for key in ("check", "hint", "show", "open"))
