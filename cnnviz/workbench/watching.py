@@ -15,7 +15,7 @@ class Watch:
     # What is on the Train view's pad. While it is empty, a validation picture is watched.
     drawing: Strokes = ()
     # Counted among the validation pictures, and round again.
-    picture: int = 0
+    picture: int = 1
     # Whose filters and maps are shown. Empty for the first with weights.
     layer: str = ""
     # Show how far the filters have moved since the start, instead of the filters.

@@ -195,13 +195,22 @@ def paint_plot(painter: QPainter, rect: QRectF, plot: Plot, theme: Theme) -> Non
     graph.grid.setGeometry(source)
     graph.grid.layout.activate()
     graph.show_plot(plot, theme)
-    for curve in graph.curves:
-        # These lines are to grow with the picture, however finely it is drawn.
-        curve.opts["pen"].setWidthF(curve.opts["pen"].widthF() * _zoom(painter))
-        curve.opts["antialias"] = True
-        curve.setSegmentedLineMode("off")
+    # Not every SVG viewer knows pyqtgraph's pens, whose width ignores the axes' scales. So the
+    # lines are drawn here, in the picture's own units.
+    for item in (*graph.curves, graph.marker):
+        item.hide()
     graph.scene().prepareForPaint()
+    painter.setBrush(Qt.BrushStyle.NoBrush)
     graph.scene().render(painter, room, source)
+    painter.translate(room.topLeft())
+    painter.setClipRect(graph.box.sceneBoundingRect())
+    place = graph.box.mapViewToScene
+    for curve, line in zip(graph.curves, plot.lines, strict=True):
+        points = map(QPointF, *(values.tolist() for values in curve.getData()))
+        canvas.line(map(place, points), line.colour, line.width)
+    if plot.marker is not None:
+        ends = (QPointF(plot.marker, y) for y in graph.box.viewRange()[1])
+        canvas.line(map(place, ends), theme.text, 1, dashed=True)
     graph.deleteLater()
     painter.restore()
 
@@ -231,10 +240,6 @@ def _legend_places(plot: Plot, width: float) -> list[QRectF]:
         places.append(QRectF(left, top, length, ROW))
         left += length + 10
     return places
-
-
-def _zoom(painter: QPainter) -> float:
-    return math.sqrt(abs(painter.deviceTransform().determinant()))
 
 
 def _tick(value: float) -> str:

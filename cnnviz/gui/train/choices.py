@@ -33,7 +33,8 @@ class Count(QSpinBox):
     def __init__(
         self, name: str, tip: str, ends: tuple[int, int], on_pick: Callable[[int], object]
     ) -> None:
-        super().__init__(keyboardTracking=False)
+        super().__init__()
+        self.setKeyboardTracking(False)
         describe(self, name, tip)
         self.setRange(*ends)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -70,7 +71,7 @@ class Choices(QWidget):
         super().__init__()
         self.driver, self.trainer, self.session = driver, driver.trainer, driver.session
         self._grid = QGridLayout(self)
-        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setContentsMargins(0, 6, 0, 0)
         self._grid.setSpacing(6)
         self._grid.setColumnStretch(1, 1)
         self.parts: dict[str, QWidget] = {}
@@ -80,7 +81,7 @@ class Choices(QWidget):
         self.network, self.weights = ShortLabel(), ShortLabel()
         self.start = Choice(
             "Start from",
-            "Random weights, or those of the network that is open, to train it further",
+            "From scratch the weights are random. Or go on from those of the network that is open.",
             lambda fresh: self.trainer.choose(fresh=fresh),
         )
         self.data = Choice("Data", "The pictures to learn from", self._pick_data)
@@ -113,7 +114,8 @@ class Choices(QWidget):
         )
         tip = "The learning rate: how large each step is. It can change during a run."
         self.rate = Number("Rate", tip, partial(self._type, "rate"))
-        self.rate_slider = QSlider(Qt.Orientation.Horizontal, pageStep=NOTCHES)
+        self.rate_slider = QSlider(Qt.Orientation.Horizontal)
+        self.rate_slider.setPageStep(NOTCHES)
         self.rate_slider.setRange(-5 * NOTCHES, NOTCHES)
         self.rate_slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         describe(self.rate_slider, "Rate", tip)
@@ -150,7 +152,7 @@ class Choices(QWidget):
             (0, 2**31 - 1),
             lambda seed: self._set(seed=seed),
         )
-        self._grid.setRowMinimumHeight(self._grid.rowCount(), 4)
+        self._grid.setRowMinimumHeight(self._grid.rowCount(), 12)
         self._add("", label("How", "title"))
         self._add("Optimizer", self.optimizer)
         self._add("Rate", self.rate)
@@ -181,9 +183,9 @@ class Choices(QWidget):
         self.network.setText(network.name)
         self.network.setToolTip(plain_tip(f"{network.name}. Change it in Build, or under Network."))
         self.weights.setText(f"{fitted.architecture.parameters:,}")
-        self.start.show_options({True: "random weights", False: "its own weights"}, trainer.fresh)
+        self.start.show_options({True: "scratch", False: "its weights"}, trainer.fresh)
         sources: dict[Any, str] = {name: name for name in (*BUILT_IN, SYMBOLS)}
-        sources["shapes"] = "shapes (generated)"
+        sources["shapes"] = "generated shapes"
         sources.setdefault(source, Path(source).name)
         sources |= {FOLDER: "A folder of classes…", FILE: "A zip, IDX or .npz file…"}
         self.data.show_options(sources, source)

@@ -41,7 +41,9 @@ class Transport(QWidget):
         self.driver, self.trainer = driver, driver.trainer
 
         def control(text: str, tip: str, act: Callable[[], None], kind: str = "") -> QPushButton:
-            return button(text, tip, lambda: (finish_typing(), act()), kind)
+            made = button(text, tip, finish_typing, kind)
+            made.clicked.connect(lambda: act())
+            return made
 
         self.start = control("Start", "Start or pause training (Space)", driver.toggle, "primary")
         self.start.setFixedWidth(112)
@@ -139,7 +141,8 @@ class Notice(QFrame):
         text, kind, self._offers = self._state()
         self.message.setText(text)
         self.setVisible(bool(text))
-        set_kind(self, kind)
+        if text:
+            set_kind(self, kind)
         for number, each in enumerate(self.buttons):
             title = self._offers[number][0] if number < len(self._offers) else ""
             if title != each.text():
@@ -195,7 +198,8 @@ class Snapshots(QWidget):
     ) -> None:
         super().__init__()
         self.driver, self.trainer, self._save = driver, driver.trainer, save
-        self.slider = QSlider(Qt.Orientation.Horizontal, pageStep=5)
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setPageStep(5)
         self.slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         describe(self.slider, "Snapshot", "Drag back through the run. The right end is the newest.")
         self.slider.valueChanged.connect(self._view)

@@ -5,7 +5,15 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtWidgets import QMenu, QScrollArea, QSizePolicy, QStackedWidget, QWidget
+from PySide6.QtWidgets import (
+    QLineEdit,
+    QMenu,
+    QScrollArea,
+    QSizePolicy,
+    QSpinBox,
+    QStackedWidget,
+    QWidget,
+)
 
 from cnnviz.gui.train.charts import Chart
 from cnnviz.gui.train.choices import Choices
@@ -56,7 +64,7 @@ class Desk(QWidget):
         scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         sidebar = card(column(scroll, margins=(12, 4, 10, 8)))
-        sidebar.setFixedWidth(240)
+        sidebar.setFixedWidth(262)
         top, curves, below = column(), column(spacing=4), row(spacing=8)
         self.notice, self.tabs, self.stack = Notice(driver), Tabs(), QStackedWidget()
         self.stack.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
@@ -130,7 +138,8 @@ class Desk(QWidget):
             Qt.Key.Key_End: lambda: slider.setValue(slider.maximum()),
             Qt.Key.Key_Delete: self.tryout.wipe.click,
         }
-        if self.driver.is_collecting and self.driver.watch.drawing:
+        is_typing = isinstance(self.main.focusWidget(), QLineEdit | QSpinBox)
+        if self.driver.is_collecting and self.driver.watch.drawing and not is_typing:
             keys[Qt.Key.Key_Return] = keys[Qt.Key.Key_Enter] = partial(add_drawing, self.driver)
         if key in keys:
             keys[key]()

@@ -1,4 +1,4 @@
-"""Runs the trainer's slow steps on a worker, one after another, and tells the widgets of changes."""
+"""Runs the trainer's slow steps on a worker, one by one, and tells the widgets of changes."""
 
 import threading
 from collections import deque
@@ -82,6 +82,7 @@ class Driver(QObject):
         self._tasks: deque[Task] = deque()
         self._job: Job | None = None
         self._succeeded: Task | None = None
+        self._fault = ""
         self._tried: Hashable = None
         self._saved: Hashable = None
         self._sight = Latest[tuple[object, Sight]](session, self.changed.emit)
@@ -247,6 +248,7 @@ class Driver(QObject):
         self._job = self._succeeded = None
         if ended and not done:
             self._tasks.clear()
+            self.problem, self._fault = self._fault, ""
         if done and done.then:
             done.then()
         if self._job:
@@ -264,7 +266,7 @@ class Driver(QObject):
                 task.work(progress)
                 self._succeeded = task
             except UserError as error:
-                self.problem = str(error)
+                self._fault = str(error)
 
         # Starting a job announces it, which must not start the next.
         self.is_ready = False

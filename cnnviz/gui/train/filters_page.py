@@ -65,8 +65,8 @@ def draw_stack(
         levels = rows.reshape(-1, *shown).swapaxes(0, 1) / (2 * scale.high) + 0.5
         colours = rgb_colours(levels)
     else:
-        gap = np.uint32(QColor(theme.panel).rgb())
-        colours = np.where(places >= 0, scale.colours(rows, theme)[:, places.clip(0)], gap)
+        ground = np.uint32(QColor(theme.panel).rgb())
+        colours = np.where(places >= 0, scale.colours(rows, theme)[:, places.clip(0)], ground)
 
     def hit(tile: int, down: int, across: int) -> Hit | None:
         if (place := int(places[down, across])) < 0:
@@ -77,11 +77,12 @@ def draw_stack(
         return Hit("\n".join(f"{name}[{at}] = {full(rows[tile, n])}" for at, n in cells))
 
     aspect = places.shape[1] / places.shape[0]
-    rects = arrange(room.adjusted(1, 0, -1, -LEGEND - 2), len(rows), aspect, (22, 150))
+    gap = 9 if len(rows) <= 16 else 5
+    rects = arrange(room.adjusted(1, 0, -1, -LEGEND - 2), len(rows), aspect, (22, 150), 0, gap)
     for tile, rect in enumerate(rects):
         canvas.cells(rect, colours[tile])
         canvas.spots.add_grid(rect, places.shape, partial(hit, tile))
-    canvas.outlines(rects, theme.border)
+    canvas.outlines(rects, theme.tint(theme.muted, 0.7))
     legend = QRectF(room.left(), rects[-1].bottom() + 4, min(room.width(), 200), LEGEND - 2)
     if rgb:
         legend.setWidth(room.width())
@@ -126,7 +127,7 @@ class Filters(Scene):
         note = _note(step, draw_stack(canvas, room, name, weights, shape, "weight", rgb), count)
         if len(shape) == 3 and shape[0] > 1 and not rgb:
             some = f"{MOST_SLICES} of " * (shape[0] > MOST_SLICES)
-            note += f" · {some}{shape[0]} slices each"
+            note += f" · {some}{shape[0]} slices"
         elif len(shape) == 1 and shape[0] > 1024:
             note += " · the first 1,024 of each"
         draw_title(canvas, rect, title, note)

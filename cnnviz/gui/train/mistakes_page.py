@@ -58,7 +58,7 @@ class Results(Scene):
 class Matrix(Results):
     def __init__(self, driver: Driver) -> None:
         super().__init__(driver, "Confusion matrix", "Click a count, or use the arrow keys")
-        self.clicked.connect(lambda hit: hit.step and self._pick(hit.step))
+        self.clicked.connect(lambda hit: self._pick(hit.step))
 
     def draw_results(
         self, canvas: Canvas, rect: QRectF, snapshot: Snapshot, results: Evaluation
@@ -71,8 +71,8 @@ class Matrix(Results):
         numbered = max(len(names[each]) for each in classes) > 2 and size > 3
         rows = [f"{names[each]}  {each}" if numbered else names[each] for each in classes]
         indent = min(max(text_width(name, SMALL) for name in rows) + 8, 0.33 * rect.width())
-        some = f" · {size} of {len(names)} classes" * (size < len(names))
-        room = draw_title(canvas, rect, "Right answer ↓  Guess →", some[3:])
+        some = f"{size} of {len(names)} classes · " * (size < len(names))
+        room = draw_title(canvas, rect, "Label ↓  Guess →", f"{some}batch {snapshot.step:,}")
         grid = room.adjusted(indent, 14, 0, 0)
         grid.setWidth(min(grid.width(), 76 * size))
         grid.setHeight(min(grid.height(), 56 * size))
@@ -136,7 +136,7 @@ class Gallery(Results):
         # What was painted last. During a run that is what a click means, not what came since.
         self._painted: tuple[Snapshot, Array] | None = None
         self._cursor = 0
-        self.clicked.connect(lambda hit: hit.step and self._open(hit.step[0]))
+        self.clicked.connect(lambda hit: self._open(hit.step[0]))
 
     def draw_results(
         self, canvas: Canvas, rect: QRectF, snapshot: Snapshot, results: Evaluation
@@ -152,14 +152,14 @@ class Gallery(Results):
             label, guess = chosen_cell(self.driver, results)
             entries = results.in_cell(label, guess)
             title = f"{names[label]} taken for {names[guess]}"
-            note = f"{len(entries):,} · batch {snapshot.step:,}"
+            note = f"{len(entries):,} picture" + "s" * (len(entries) != 1)
         else:
             entries, title = results.mistakes(), "Worst mistakes"
             note = f"{len(entries):,} wrong of {len(results):,} · batch {snapshot.step:,}"
         room = draw_title(canvas, rect, title, note).adjusted(0, 0, 0, -19)
-        hint = "Click one to open it in Explore."
+        hint = "Click to open in Explore."
         if not self.of_cell:
-            hint = f"Right answer → guess. {hint}"
+            hint = f"Label → guess. {hint}"
         is_wordy = not self.of_cell and max(map(len, names)) > 2
         caption = 0 if self.of_cell else 30 if is_wordy else 16
         sides = (38, 84) if self.of_cell else (62, 96) if is_wordy else (50, 84)
@@ -184,7 +184,8 @@ class Gallery(Results):
             if self.hasFocus() and place == self._cursor % len(places):
                 canvas.outline(tile, theme.amber, 2)
             sure = percent(float(results.confidences[entry]))
-            text = f"{right}, taken for {guessed} with {sure}; loss {significant(results.losses[entry])}"
+            loss = significant(float(results.losses[entry]))
+            text = f"{right}, taken for {guessed} with {sure}; loss {loss}"
             canvas.spots.add(tile, Hit(text, step=(place,)))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:

@@ -86,7 +86,7 @@ def plot_of(name: str, trainer: Trainer, theme: Theme, close_up: bool) -> Plot:
             )
             for points in (summary.curve, means)
         )
-        batches = [Line(*single, theme.tint(theme.forward, 0.25), 1)]
+        batches = [Line(*single, theme.tint(theme.forward, 0.2), 1)]
         training = write(getattr(check.training, name)) if check.training else ""
         validated = f"validation {write(getattr(check, name))}"
         lines.append(Line(*mean, theme.forward, 2, f"training {training}", leads=True))

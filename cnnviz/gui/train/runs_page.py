@@ -48,7 +48,9 @@ class RunsPage(QWidget):
     def __init__(self, driver: Driver) -> None:
         super().__init__()
         self.driver, self.trainer = driver, driver.trainer
-        self.table = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True)
+        self.table = QTreeWidget()
+        self.table.setRootIsDecorated(False)
+        self.table.header().setStretchLastSection(False)
         self.table.setHeaderLabels(COLUMNS)
         self.table.setAccessibleName("Runs")
         self.table.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)

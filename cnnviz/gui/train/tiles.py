@@ -21,6 +21,7 @@ def arrange(
     aspect: float = 1,
     sides: tuple[float, float] = (20, 120),
     caption: float = 0,
+    gap: float = GAP,
 ) -> list[QRectF]:
     """Places for as many tiles as fit, as wide as can be within `sides`, from the top left.
 
@@ -28,16 +29,16 @@ def arrange(
     """
 
     def width_in(columns: int) -> float:
-        height = (room.height() + GAP) / math.ceil(count / columns) - GAP - caption
-        return min((room.width() + GAP) / columns - GAP, height * aspect)
+        height = (room.height() + gap) / math.ceil(count / columns) - gap - caption
+        return min((room.width() + gap) / columns - gap, height * aspect)
 
     if not count:
         return []
     width = max(width_in(columns) for columns in range(1, min(count, 64) + 1))
     width = math.floor(min(max(width, sides[0]), sides[1]))
-    across, down = width + GAP, round(width / aspect) + GAP + caption
-    columns = max(1, int((room.width() + GAP) / across))
-    rows = max(1, int((room.height() + GAP + 2) / down))
+    across, down = width + gap, round(width / aspect) + gap + caption
+    columns = max(1, int((room.width() + gap) / across))
+    rows = max(1, int((room.height() + gap + 2) / down))
     return [
         QRectF(
             room.left() + place % columns * across,

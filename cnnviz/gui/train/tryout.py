@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from cnnviz.files.strokes import Strokes
 from cnnviz.gui.explore.pad import Pad
@@ -15,7 +15,7 @@ from cnnviz.gui.train.scene import Scene
 from cnnviz.gui.train.symbols_page import add_drawing, chosen_symbol
 from cnnviz.gui.train.tiles import picture_colours
 from cnnviz.gui.widgets import ShortLabel, button, column, row
-from cnnviz.paint.canvas import BODY, SMALL, Canvas, Hit, text_width
+from cnnviz.paint.canvas import BODY, Canvas, Hit, text_width
 from cnnviz.story.numbers import full, percent
 from cnnviz.workbench.symbols import WANTED
 
@@ -49,7 +49,7 @@ class TrainingPad(Pad):
         hint.moveCenter(rect.center())
         hint.moveBottom(rect.bottom() - 3)
         canvas.fill(hint, theme.panel, 4, 0.85)
-        canvas.text(hint, "or draw here", SMALL, theme.muted)
+        canvas.text(hint, "or draw here", BODY, theme.muted)
         canvas.outline(rect.adjusted(0.5, 0.5, -0.5, -0.5), theme.tint(theme.muted, 0.5), 1, 7)
 
     def _press(self, rubbing: bool) -> None:
@@ -60,7 +60,9 @@ class TrainingPad(Pad):
         self._follow.stop()
         if self._kept is not None:
             self.driver.watch.drawing = self.strokes or ()
-            self.driver.changed.emit()
+            # During a run the next frame is due soon, and more frames would slow the run.
+            if not self.driver.is_running:
+                self.driver.changed.emit()
 
 
 class Square(QWidget):
@@ -79,6 +81,7 @@ class Likeliest(Scene):
     def __init__(self, driver: Driver) -> None:
         super().__init__(driver, "The likeliest classes")
         self.setFixedHeight(BARS * BAR)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
     def subject(self) -> Hashable:
         return self.driver.sight
@@ -122,9 +125,9 @@ class Tryout(QWidget):
         self.add = button(
             "Add", "Keep this drawing (Enter)", lambda: add_drawing(driver), "primary"
         )
-        head = row(self.title, self.note, spacing=2)
+        self.head = head = row(self.title, self.note, spacing=2)
         head.setStretch(0, 1)
-        head.setStretch(1, 1)
+        head.setStretch(1, 2)
         buttons = row(self.last, self.next, self.wipe, self.add, spacing=4)
         layout = column(head, Square(self.pad), self.bars, buttons, spacing=4)
         layout.setStretch(1, 1)
@@ -139,7 +142,8 @@ class Tryout(QWidget):
             count = len(driver.trainer.symbols.drawings[symbol])
             note = f"{count} of {WANTED}" if count <= WANTED else str(count)
         elif sight and sight.label is not None and not collecting:
-            note = f"It is: {sight.trace.network.class_names[sight.label]}"
+            note = f"Label: {sight.trace.network.class_names[sight.label]}"
+        self.head.setStretch(0, 3 if collecting else 1)
         self.title.setText((symbol or "Draw") if collecting else "Try it")
         self.note.setText(note)
         for each, name in ((self.last, "step back"), (self.next, "step on")):

@@ -57,8 +57,8 @@ class View(QWidget):
 
     @property
     def desk(self) -> "Desk":
-        for _ in self._pieces:
-            pass
+        while not self.is_built:
+            next(self._pieces)
         assert self._desk is not None
         return self._desk
 
@@ -136,7 +136,8 @@ class View(QWidget):
             self.trainer.choose()
 
     def _build_a_piece(self) -> None:
-        if not self._closed and next(self._pieces, False) is None:
+        if not (self._closed or self.is_built):
+            next(self._pieces)
             QTimer.singleShot(1, self, self._build_a_piece)
 
     def _build(self) -> Iterator[None]:
@@ -148,6 +149,7 @@ class View(QWidget):
         for waiting in self._when_built:
             waiting()
         desk.driver.begin()
+        yield
 
 
 def _import_parts(progress: Progress) -> None:
