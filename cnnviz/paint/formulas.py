@@ -24,7 +24,9 @@ def formula_svg(latex: str, theme: Theme, size: int = 22, inline: bool = False) 
 
 @lru_cache(maxsize=32)
 def _renderer(latex: str, theme: Theme) -> QSvgRenderer:
-    return QSvgRenderer(formula_svg(latex, theme))
+    # In SVG and PDF, Qt would outline every symbol, unless the outline is said to be clear.
+    clear = b'<svg stroke="black" stroke-opacity="0" '
+    return QSvgRenderer(formula_svg(latex, theme).replace(b"<svg ", clear, 1))
 
 
 def draw_formula(canvas: Canvas, area: QRectF, latex: str) -> None:
