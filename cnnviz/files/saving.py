@@ -10,7 +10,8 @@ from cnnviz.errors import UserError
 
 
 def refuse_existing(path: Path) -> None:
-    if path.exists():
+    # Unlike Path.exists, this does not fail in a folder that may not be read.
+    if os.path.exists(path):  # noqa: PTH110
         raise UserError(f"{path}: it already exists. Use --force to replace it.")
 
 
