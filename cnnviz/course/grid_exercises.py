@@ -1,7 +1,5 @@
 """Exercises on grids of numbers. Each is a small network, and its answers are that one's trace."""
 
-from collections.abc import Mapping
-from dataclasses import replace
 from itertools import product
 
 import msgspec
@@ -9,12 +7,10 @@ import numpy as np
 
 from cnnviz.core.arrays import Array, Index, frozen
 from cnnviz.core.explain import explain
-from cnnviz.core.layers import AveragePool, Conv, Dense, Flatten, Layer, MaxPool, SumPool
+from cnnviz.core.layers import AveragePool, Conv, Layer, MaxPool, SumPool
 from cnnviz.core.network import Network
-from cnnviz.core.optimizers import Optimizer
 from cnnviz.core.terms import PICTURE, Cell, Tensor
 from cnnviz.core.trace import Trace
-from cnnviz.core.update import update
 from cnnviz.course.exercise import (
     Exercise,
     Grid,
@@ -29,7 +25,6 @@ from cnnviz.course.exercise import (
     whole,
 )
 from cnnviz.story.numbers import number
-from cnnviz.workbench.setup import given_gradient
 
 OUTPUT, ARRIVING = Tensor("conv"), Tensor("conv", "output_grad")
 FILTER, BIAS = Tensor("conv", "param", "weight"), Tensor("conv", "param", "bias")
@@ -37,7 +32,6 @@ FILTER_GRAD, BIAS_GRAD = (
     Tensor("conv", "param_grad", "weight"),
     Tensor("conv", "param_grad", "bias"),
 )
-RATE = 0.1
 
 
 class Sheet:
@@ -131,7 +125,7 @@ def convolution(random: Random, level: int) -> Exercise:
         solutions[spot] = Solution(text, uses | {Spot(givens[0].title, *at) for at in taps})
     return Exercise(
         "Convolution",
-        f"Slide the filter over the input, with {_sliding(layer)}. Fill in the output.",
+        f"Slide the filter over the input, with {sliding_text(layer)}. Fill in the output.",
         givens,
         blanks,
         solutions,
@@ -192,142 +186,6 @@ def pooling(random: Random, level: int) -> Exercise:
     )
 
 
-def filter_gradient(random: Random, level: int) -> Exercise:
-    side, stride = (pick(random, 4, 5), 2) if level == 2 else (3, 1)
-    layer = Conv(name="conv", filters=1, size=side - stride, stride=stride)
-    network, x = _drawn(random, layer, (2 if level == 3 else 1, side, side), 4)
-    arriving = _lively(random, network.architecture.last.shape)
-
-    def gradients(arriving: Array) -> Trace:
-        return network.trace(x, gradient=("conv", arriving))
-
-    sheet = Sheet(gradients(arriving))
-    givens = [*sheet.grids("Input", PICTURE), *sheet.grids("Output gradient", ARRIVING)]
-    filters = sheet.grids("Filter gradient", FILTER_GRAD)
-    blanks = [*filters, *sheet.grids("Bias gradient", BIAS_GRAD)]
-
-    def mistake(explanation: str, arriving: Array) -> Mistake:
-        grads = gradients(arriving)["conv"].param_grads
-        return Mistake(explanation, _by_title(blanks, [*grads["weight"][0], grads["bias"]]))
-
-    # Explore starts backward from its own numbers. This layer turns them into the exercise's.
-    dense = {"weight": arriving.reshape(1, -1) / given_gradient((1,))}
-    layers = [layer, Flatten(name="flatten"), Dense(name="dense", units=1, bias=False)]
-    shown = network_of(x.shape, layers, {**network.params, "dense": dense})
-    return Exercise(
-        "Filter gradient",
-        f"A {layer.size} × {layer.size} filter slid over the input with {_sliding(layer)}, and "
-        "this gradient came back to its output. Find the gradient of each weight and of the bias.",
-        givens,
-        blanks,
-        sheet.solutions(FILTER_GRAD, BIAS_GRAD),
-        [
-            "A weight met one input at each position: the marked ones. Multiply each by the "
-            "gradient that came back to that position, and add.",
-            "The bias was added at every position, so its gradient is the output gradient's sum.",
-        ],
-        [
-            mistake(
-                "That turns the gradient round. Turning belongs to the input's gradient only.",
-                arriving[:, ::-1, ::-1],
-            ),
-            mistake(
-                "That is the first position's share alone. Add all.", arriving * [[1, 0], [0, 0]]
-            ),
-            mistake("That is the mean over the positions. Their shares add up.", arriving / 4),
-            mistake("The sign is wrong. The minus comes later, in the update.", -arriving),
-            mistake("That leaves out the gradient's minus signs.", abs(arriving)),
-        ],
-        Stage(shown, x, "backward/conv/weight"),
-    )
-
-
-def one_update(random: Random, level: int) -> Exercise:
-    while True:
-        network, x = _drawn(random, Conv(name="conv", filters=1, size=2), (1, 3, 3), 2)
-        # Errors in tens, so that a tenth of each gradient is whole.
-        target = network.trace(x).output - 10 * _lively(random, (1, 2, 2))
-        trace = network.trace(x, target=target, loss="squared_error")
-        step = update(trace, Optimizer("sgd", RATE))
-        if step.lowers_loss and np.count_nonzero(trace.array(FILTER_GRAD)) > 2:
-            break
-    sheet, after = Sheet(trace), Sheet(step.after)
-    old = [*sheet.grids("Filter", FILTER), *sheet.grids("Bias", BIAS)]
-    grads = [*sheet.grids("Filter gradient", FILTER_GRAD), *sheet.grids("Bias gradient", BIAS_GRAD)]
-    new = [*after.grids("New filter", FILTER), *after.grids("New bias", BIAS)]
-    solutions = {}
-    for before, grad, moved in zip(old, grads, new, strict=True):
-        for spot in moved.spots:
-            weight, slope, result = (grid.values[spot[1:]] for grid in (before, grad, moved))
-            uses = frozenset(spot._replace(grid=grid.title) for grid in (before, grad))
-            text = f"{number(weight)} − {RATE} × {signed(slope)} = {number(result)}"
-            solutions[spot] = Solution(text, uses)
-
-    def mistake(explanation: str, kept: float, rate: float) -> Mistake:
-        values = [kept * w.values - rate * g.values for w, g in zip(old, grads, strict=True)]
-        return Mistake(explanation, _by_title(new, values))
-
-    task = f"take one step of gradient descent with a rate of {RATE}."
-    exercise = Exercise(
-        "One update",
-        task.capitalize(),
-        [*old, *grads],
-        new,
-        solutions,
-        ["New weight = weight − rate × gradient. A negative gradient makes the weight grow."],
-        [
-            mistake("That goes uphill. Subtract the step, so that the loss falls.", 1, -RATE),
-            mistake(f"The rate is missing. Multiply the gradient by {RATE} first.", 1, 1),
-            mistake("That is only the step. Add it to the old weight.", 0, RATE),
-            mistake("That is rate × gradient. Subtract it from the old weight.", 0, -RATE),
-        ],
-    )
-    if level == 1:
-        return exercise
-    inputs, arriving = sheet.grids("Input", PICTURE), sheet.grids("Output gradient", ARRIVING)
-    exercise = replace(
-        exercise,
-        question=f"The filter slid over the input with stride 1. Find its gradients, then {task}",
-        givens=[*inputs, *old, *arriving],
-        blanks=[*grads, *new],
-        solutions=solutions | sheet.solutions(FILTER_GRAD, BIAS_GRAD),
-        hints=[
-            "A weight's gradient adds input × output gradient over the four positions. The "
-            "bias's is the output gradient's sum.",
-            *exercise.hints,
-        ],
-    )
-    return exercise if level == 2 else _from_the_target(exercise, sheet, whole(target[0]), task)
-
-
-def _from_the_target(exercise: Exercise, sheet: Sheet, target: Array, task: str) -> Exercise:
-    """The same exercise, begun two steps earlier: with the forward pass and the loss."""
-    *givens, arriving = exercise.givens
-    [output] = sheet.grids("Output", OUTPUT)
-    solutions = {**exercise.solutions, **sheet.solutions(OUTPUT)}
-    for spot in arriving.spots:
-        got, wanted, error = (
-            values[spot[1:]] for values in (output.values, target, arriving.values)
-        )
-        uses = frozenset(spot._replace(grid=title) for title in ("Output", "Target"))
-        solutions[spot] = Solution(f"{number(got)} − {signed(wanted)} = {number(error)}", uses)
-    backward = "The gradient of ½ (target − output)² is output − target, not target − output."
-    return replace(
-        exercise,
-        question="The filter slides with stride 1, and the loss is Σ ½ (target − output)². Go "
-        f"forward, go backward, and {task}",
-        givens=[*givens, Grid("Target", target, "value")],
-        blanks=[output, arriving, *exercise.blanks],
-        solutions=solutions,
-        hints=["Convolve first. Then each output's gradient is output − target.", *exercise.hints],
-        mistakes=[
-            *exercise.mistakes,
-            Mistake(backward, {arriving.title: -arriving.values}),
-            Mistake("The bias is missing.", {"Output": output.values - givens[-1].values}),
-        ],
-    )
-
-
 def _convolving(random: Random, level: int) -> tuple[Network, Array]:
     # Each is the input's side, then the filter's size, stride and padding.
     choices = (
@@ -337,17 +195,17 @@ def _convolving(random: Random, level: int) -> tuple[Network, Array]:
     )[level - 1]
     side, size, stride, padding = choices[random.integers(len(choices))]
     layer = Conv(name="conv", filters=1, size=size, stride=stride, padding=padding)
-    return _drawn(random, layer, (2 if level == 3 else 1, side, side), 4)
+    return drawn_network(random, layer, (2 if level == 3 else 1, side, side), 4)
 
 
-def _drawn(random: Random, layer: Conv, shape: Index, below: int) -> tuple[Network, Array]:
-    weight = _lively(random, layer.param_shapes([shape])["weight"])
+def drawn_network(random: Random, layer: Conv, shape: Index, below: int) -> tuple[Network, Array]:
+    weight = lively(random, layer.param_shapes([shape])["weight"])
     params = {"weight": weight, "bias": np.array([pick(random, -2, -1, 1, 2, 3)])}
     x = frozen(random.integers(0, below, shape).astype(np.float32))
     return network_of(shape, [layer], {"conv": params}), x
 
 
-def _lively(random: Random, shape: Index) -> Array:
+def lively(random: Random, shape: Index) -> Array:
     """Small numbers of both signs that look different when turned, so that mistakes show."""
     while True:
         values = random.choice([-2, -1, -1, 0, 1, 1, 2], shape)
@@ -355,10 +213,6 @@ def _lively(random: Random, shape: Index) -> Array:
             return values
 
 
-def _sliding(layer: Conv) -> str:
+def sliding_text(layer: Conv) -> str:
     padding = f"{layer.padding} ring of zero padding" if layer.padding else "no padding"
     return f"stride {layer.stride} and {padding}"
-
-
-def _by_title(grids: list[Grid], values: list[Array]) -> Mapping[str, Array]:
-    return {grid.title: each for grid, each in zip(grids, values, strict=True)}

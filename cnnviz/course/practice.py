@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cnnviz.course import grid_exercises, size_exercises
+from cnnviz.course import gradient_exercises, grid_exercises, size_exercises
 from cnnviz.course.exercise import Exercise, Mistake, Random, Spot, Stage
 from cnnviz.errors import UserError
 from cnnviz.story.numbers import number, parse_number
@@ -18,8 +18,8 @@ TOPICS: dict[str, Callable[[Random, int], Exercise]] = {
     "pooling": grid_exercises.pooling,
     "output-size": size_exercises.output_size,
     "weight-count": size_exercises.weight_count,
-    "filter-gradient": grid_exercises.filter_gradient,
-    "update": grid_exercises.one_update,
+    "filter-gradient": gradient_exercises.filter_gradient,
+    "update": gradient_exercises.one_update,
 }
 LEVELS = {1: "Easy", 2: "Medium", 3: "Hard"}
 LAST_SEED = 999_999

@@ -116,13 +116,14 @@ def explanation(row: Row) -> Iterator[tuple[str, str]]:
     if (node := row.node) is None:
         return
     given = " and ".join(shape_text(shape) for shape in node.input_shapes)
-    lines = [f"{given} → {shape_text(node.shape)}"]
+    lines = [f"In: {given}", f"Out: {shape_text(node.shape)}"]
     working = size_working(node)
     if node.window:
         left, right = "⌈⌉" if node.window.rows.round_up else "⌊⌋"
-        lines.append(f"{left}(in − size + 2·pad) / stride{right} + 1")
-        sides = ("Height", "Width") if len(working) == 2 else ("Each side",)
-        working = [f"{side}: {text}" for side, text in zip(sides, working, strict=True)]
+        lines.append(f"{left}(N − F + 2P) / S{right} + 1")
+        if len(working) == 2:
+            working = [f"Height: {working[0]}", f"Width: {working[1]}"]
+        working.append("for input N, window F, padding P and stride S.")
     yield "Output", "\n".join(lines + working)
     if node.parameters:
         names = {"weight": "weights", "bias": "biases"}

@@ -63,6 +63,16 @@ def test_what_is_being_typed_goes_to_its_own_layer(build):
     assert (draft.layer("conv1").filters, draft.layer("conv2").filters) == (5, 16)
 
 
+def test_enter_in_the_table_starts_typing_over_the_first_setting(window, build):
+    build.table.setFocus()
+    press(window, Qt.Key_Return)
+    QTest.keyClicks(window.focusWidget(), "4")
+    click(build.buttons["train"])
+    settle(window)
+    assert window.stack.currentWidget() is window.view("train")
+    assert window.session.bench.setup.network.layers[0].filters == 4
+
+
 def test_every_kind_can_be_added_and_edited(window, build):
     for key, kind in KINDS.items():
         select(build, "relu1")

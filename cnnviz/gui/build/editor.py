@@ -89,7 +89,7 @@ class Editor(QScrollArea):
         self.reads: QPushButton = menu_button(
             "Reads", "The layers whose output this one takes", self._fill_sources
         )
-        self.reads.setStyleSheet("QPushButton { text-align: left; padding-left: 11px; }")
+        self.reads.setStyleSheet("QPushButton { text-align: left; }")
         self.reads.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.form = QFormLayout(verticalSpacing=4, horizontalSpacing=8)
         self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
@@ -118,7 +118,8 @@ class Editor(QScrollArea):
         else:
             self.name.setText(name)
             self.kind.show_options({key: kind.title for key, kind in KINDS.items()}, layer.kind)
-            self.reads.setText(literal(", ".join(board.draft.sources(name))))
+            # Qt drops the padding of a menu button whose text is on the left.
+            self.reads.setText("   " + literal(", ".join(board.draft.sources(name))))
             values = {key: getattr(layer, key) for key in self.fields}
             notes = [*explanation(board.survey.rows[name])]
             notes.append(("What it does", layer.topics["output"].sentence))

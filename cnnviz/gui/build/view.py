@@ -7,23 +7,21 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, QPoint, QRect, Qt, QTimer
 from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence, QResizeEvent
-from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton, QWidget
+from PySide6.QtWidgets import QLineEdit, QPushButton, QWidget
 
-from cnnviz.core.layers import KINDS
 from cnnviz.core.network import Network
 from cnnviz.core.terms import INPUT
-from cnnviz.files.architectures import built_in_architectures, save_design
+from cnnviz.files.architectures import save_design
 from cnnviz.files.networks import load_design
 from cnnviz.gui.build.diagram import Diagram
 from cnnviz.gui.build.editor import Editor
+from cnnviz.gui.build.menus import fill_designs, fill_kinds
 from cnnviz.gui.build.table import LayerTable
-from cnnviz.gui.dialogs import ask_to_open, ask_to_save, open_dialog
-from cnnviz.gui.documents import NETWORKS
+from cnnviz.gui.dialogs import ask_to_save, open_dialog
 from cnnviz.gui.icons import icon
 from cnnviz.gui.jobs import Job
 from cnnviz.gui.widgets import (
     ShortLabel,
-    add_item,
     button,
     card,
     column,
@@ -175,13 +173,14 @@ class View(QWidget):
         elif self.table.hasFocus() and (event.key() == Qt.Key.Key_Insert or event.text() == "+"):
             self.buttons["add"].showMenu()
         elif self.table.hasFocus() and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            next(iter(self.editor.fields.values()), self.editor.name).setFocus()
+            field = next(iter(self.editor.fields.values()), self.editor.name)
+            field.setFocus(Qt.FocusReason.TabFocusReason)
         else:
             event.ignore()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._top.setFixedHeight(min(max(round(0.34 * self.height()), 218), 480))
-        self.landmarks["editor"].setFixedWidth(min(max(round(0.225 * self.width()), 216), 340))
+        self.landmarks["editor"].setFixedWidth(min(max(round(0.225 * self.width()), 228), 340))
         QTimer.singleShot(0, self, self._describe)
 
     def _button(
@@ -202,7 +201,9 @@ class View(QWidget):
         describe(self.name, "Design name", "The design's name")
         self.name.editingFinished.connect(self._name_design)
         self.about, self.legend = ShortLabel("muted"), label(kind="muted")
-        self.buttons["open"] = menu_button("Open", "Start from another design", self._fill_designs)
+        self.buttons["open"] = menu_button(
+            "Open", "Start from another design", partial(fill_designs, self)
+        )
         bar = row(
             self.name,
             self.buttons["open"],
@@ -245,7 +246,7 @@ class View(QWidget):
         board = self.board
         self.totals = ShortLabel("title", Qt.AlignmentFlag.AlignRight)
         self.buttons["add"] = menu_button(
-            "Add a layer", "Add a layer after the selected one (+)", self._fill_kinds
+            "Add a layer", "Add a layer after the selected one (+)", partial(fill_kinds, self)
         )
         for key, text, tip, do in (
             (
@@ -328,37 +329,6 @@ class View(QWidget):
     def _ask_to_save(self) -> None:
         name = self.board.draft.name
         ask_to_save(self, "Save the design", name, {".toml": "Architectures"}, self.save)
-
-    def _fill_kinds(self, menu: QMenu) -> None:
-        self.editor.commit()
-        add_item(menu, f"After {self.board.selected}:", lambda: None, enabled=False)
-        for key, kind in KINDS.items():
-            add_item(menu, kind.title, partial(self._add, key))
-
-    def _add(self, kind: str) -> None:
-        with self.session.attempt():
-            self.board.add(kind)
-
-    def _fill_designs(self, menu: QMenu) -> None:
-        board, network = self.board, self.bench.setup.network
-        self.editor.commit()
-        add_item(menu, "An empty design", board.start_empty)
-        add_item(menu, f"The open network: {network.name}", partial(board.open_network, network))
-        kinds = f"{NETWORKS};;All files (*)"
-        add_item(menu, "A file…", partial(ask_to_open, self, "Open a design", kinds, self.open))
-        own = menu.addMenu("My earlier designs")
-        own.setEnabled(bool(board.aside))
-        for draft in board.aside:
-            weights = Survey(draft).parameters
-            size = "broken" if weights is None else f"{weights:,} weights"
-            text = f"{draft.name}\t{len(draft.layers)} layers, {size}"
-            add_item(own, text, partial(board.open, draft))
-        menu.addSeparator()
-        sizes = {
-            name: load_design(name).architecture.parameters for name in built_in_architectures()
-        }
-        for name in sorted(sizes, key=sizes.__getitem__):
-            add_item(menu, f"{name}\t{sizes[name]:,} weights", partial(self.open, name))
 
 
 def _pastes_text(event: QKeyEvent) -> bool:

@@ -1,0 +1,51 @@
+"""The Build view's two menus: the kinds of layer to add, and the designs to open."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QMenu
+
+from cnnviz.core.layers import KINDS
+from cnnviz.files.architectures import built_in_architectures
+from cnnviz.files.networks import load_design
+from cnnviz.gui.dialogs import ask_to_open
+from cnnviz.gui.documents import NETWORKS
+from cnnviz.gui.widgets import (
+    add_item,
+)
+from cnnviz.workbench.survey import Survey
+
+if TYPE_CHECKING:
+    from cnnviz.gui.build.view import View
+
+
+def fill_kinds(view: "View", menu: QMenu) -> None:
+    view.editor.commit()
+    add_item(menu, f"After {view.board.selected}:", lambda: None, enabled=False)
+    for key, kind in KINDS.items():
+        add_item(menu, kind.title, partial(_add, view, key))
+
+
+def _add(view: "View", kind: str) -> None:
+    with view.session.attempt():
+        view.board.add(kind)
+
+
+def fill_designs(view: "View", menu: QMenu) -> None:
+    board, network = view.board, view.bench.setup.network
+    view.editor.commit()
+    add_item(menu, "An empty design", board.start_empty)
+    add_item(menu, f"The open network: {network.name}", partial(board.open_network, network))
+    kinds = f"{NETWORKS};;All files (*)"
+    add_item(menu, "A file…", partial(ask_to_open, view, "Open a design", kinds, view.open))
+    own = menu.addMenu("My earlier designs")
+    own.setEnabled(bool(board.aside))
+    for draft in board.aside:
+        weights = Survey(draft).parameters
+        size = "broken" if weights is None else f"{weights:,} weights"
+        text = f"{draft.name}\t{len(draft.layers)} layers, {size}"
+        add_item(own, text, partial(board.open, draft))
+    menu.addSeparator()
+    sizes = {name: load_design(name).architecture.parameters for name in built_in_architectures()}
+    for name in sorted(sizes, key=sizes.__getitem__):
+        add_item(menu, f"{name}\t{sizes[name]:,} weights", partial(view.open, name))
