@@ -175,6 +175,8 @@ class Trainer:
             self._stop = stop = stop or threading.Event()
             experiment = self.prepare(progress)
             run = experiment.run
+            if not run.step:
+                experiment.recipe = replace(experiment.recipe, settings=run.settings)
             until = end_of(run, batches, epochs)
             if until < math.inf and self.settings.epochs:
                 needed = math.ceil(until / run.steps_per_epoch)

@@ -79,6 +79,8 @@ def scribbler(pad):
 
 
 def measure_training(window, pulse, idle, names):
+    from PySide6.QtWidgets import QWidget
+
     view = window.view("train")
     driver, trainer = view.desk.driver, view.trainer
     if names:
@@ -87,8 +89,13 @@ def measure_training(window, pulse, idle, names):
     # One thread, however many cores there are, and an earlier run on the charts.
     trainer.threads = 1
     trainer.set(epochs=None, seed=1)
-    pulse.during("one epoch", lambda: driver.start(epochs=1), idle)
+    pulse.during("some batches", lambda: driver.start(batches=100), idle)
     pulse.during("reset", driver.reset, idle)
+    # The first batches are validated more often, so they get a figure of their own.
+    before, began = speed_alone(trainer), time.perf_counter()
+    pulse.during("one epoch", lambda: driver.start(epochs=1), idle)
+    speed = trainer.experiment.run.pictures_seen / (time.perf_counter() - began)
+    print(f"The first epoch, from click to rest: {speed / before:.0%} of {before:,.0f} a second")
     ratios = []
     for panel in (*PANELS, "drawing"):
         before, run = speed_alone(trainer), trainer.experiment.run
@@ -105,6 +112,13 @@ def measure_training(window, pulse, idle, names):
         ratios.append(speed / alone)
         print(f"{panel:10} {speed:8,.0f} of {alone:8,.0f} pictures a second: {ratios[-1]:.0%}")
     print(f"Speed kept: median {statistics.median(ratios):.0%}, least {min(ratios):.0%}")
+    pulse.during(None, driver.start, lambda: trainer.is_learning)
+    window.show_view("explore")
+    move, lift = scribbler(window.findChild(QWidget, "pad"))
+    pulse.during("training, drawing in Explore", lambda: None, after(1), move)
+    lift()
+    pulse.during("coming back", lambda: window.show_view("train"), after(0.3))
+    pulse.during("pause", driver.pause, idle)
     slider = view.desk.snapshots.slider
     view.show_panel("confusion")
     pulse.during(

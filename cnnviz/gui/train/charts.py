@@ -90,7 +90,7 @@ class Graph(pg.GraphicsView):  # type: ignore[misc]
         for axis in (self.left, self.bottom):
             axis.setPen(theme.border)
             axis.setTextPen(theme.muted)
-        most = max(2, (self.height() - 28) // 20)
+        most = min(10, max(2, (self.height() - 28) // 20))
         low, high = plot.low, plot.high
         if plot.is_logarithmic:
             ticks = [(math.log10(at), _tick(at)) for at in _logarithmic_ticks(low, high, most)]
@@ -100,7 +100,7 @@ class Graph(pg.GraphicsView):  # type: ignore[misc]
             ticks = [(at, write(at)) for at in _even_ticks(low, high, most, plot.is_share)]
             high += 0.02 * (high - low)
         self.left.setTicks([ticks])
-        across = _even_ticks(0, plot.end, max(2, (self.width() - 60) // 56))
+        across = _even_ticks(0, plot.end, min(10, max(2, (self.width() - 60) // 56)))
         self.bottom.setTicks([[(at, _tick(at)) for at in across]])
         self.box.setRange(xRange=(0, plot.end * 1.005), yRange=(low, high), padding=0)
 

@@ -152,8 +152,10 @@ class Notice(QFrame):
 
     def _state(self) -> tuple[str, str, list[Offer]]:
         driver, trainer, experiment = self.driver, self.trainer, self.trainer.experiment
+        keep: Offer = ("Keep to this run", trainer.restore_choices)
         if driver.problem:
-            return driver.problem, "complaint", []
+            is_behind = experiment and experiment.standing.step and trainer.changes
+            return driver.problem, "complaint", [keep] if is_behind else []
         is_lacking = trainer.source == SYMBOLS and trainer.symbols.lacking
         if is_lacking and not driver.is_collecting and (not experiment or trainer.changes):
             draw = partial(trainer.choose, panel="data")
@@ -162,7 +164,7 @@ class Notice(QFrame):
             return "", "notice", []
         if changes := trainer.changes:
             listed = ", ".join(changes[:-1]) + " and " * (len(changes) > 1) + changes[-1]
-            offers: list[Offer] = [("Keep to this run", trainer.restore_choices)]
+            offers = [keep]
             if driver.is_running:
                 offers.insert(0, ("New run", driver.start))
             return f"You changed the {listed}, which needs a new run.", "notice", offers

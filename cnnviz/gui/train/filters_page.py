@@ -77,8 +77,10 @@ def draw_stack(
         return Hit("\n".join(f"{name}[{at}] = {full(rows[tile, n])}" for at, n in cells))
 
     aspect = places.shape[1] / places.shape[0]
+    # Fewer tiles, rather than cells too small to see.
+    sides = max(22, min(56, 1.5 * places.shape[1])), 150
     gap = 9 if len(rows) <= 16 else 5
-    rects = arrange(room.adjusted(1, 0, -1, -LEGEND - 2), len(rows), aspect, (22, 150), 0, gap)
+    rects = arrange(room.adjusted(1, 0, -1, -LEGEND - 2), len(rows), aspect, sides, 0, gap)
     for tile, rect in enumerate(rects):
         canvas.cells(rect, colours[tile])
         canvas.spots.add_grid(rect, places.shape, partial(hit, tile))
@@ -175,7 +177,7 @@ class FiltersPage(QWidget):
         self.layer = Choice(
             "Layer", "Whose filters and maps are shown", partial(self._set, "layer")
         )
-        self.layer.setMinimumWidth(170)
+        self.layer.setMinimumWidth(200)
         self.movement = check_box(
             "Only what was learned",
             "Subtract the first weights, to see how far each has moved",

@@ -12,11 +12,10 @@ from cnnviz.gui.train.plots import shown_check
 from cnnviz.gui.train.scene import NO_RUN, Scene
 from cnnviz.gui.train.tiles import TITLE, draw_absence, draw_title
 from cnnviz.gui.widgets import row
-from cnnviz.paint.canvas import Canvas, Hit
+from cnnviz.paint.canvas import Canvas, Hit, text_width
 from cnnviz.story.numbers import full, significant
 
 ROW = 21
-NAME = 62
 DEAD = "A dead channel is 0 all over for every validation picture, so it gets no gradient."
 
 
@@ -38,10 +37,12 @@ class Layers(Scene):
         if not (check and shown):
             draw_absence(canvas, rect, NO_RUN)
             return
+        widest = max(map(text_width, [*check.dead_channels, *check.gradient_sizes]), default=0)
+        names = min(widest + 8, 0.5 * rect.width())
         line = QRectF(0, draw_title(canvas, rect, "Dead channels").top(), rect.width(), ROW)
         for layer, dead in check.dead_channels.items():
             count = shown[0].architecture[layer].shape[0]
-            bar = _labelled(canvas, line, layer, f"{len(dead)} of {count}")
+            bar = _labelled(canvas, line, names, layer, f"{len(dead)} of {count}")
             canvas.fill(bar, theme.tint(theme.forward, 0.3))
             width = bar.width() / count
             for channel in range(count) if width >= 4 else dead:
@@ -62,7 +63,7 @@ class Layers(Scene):
         sizes = check.gradient_sizes
         largest = max(filter(math.isfinite, sizes.values()), default=0) or 1
         for layer, size in sizes.items():
-            bar = _labelled(canvas, line, layer, significant(size, 3))
+            bar = _labelled(canvas, line, names, layer, significant(size, 3))
             canvas.fill(bar, theme.soft)
             bar.setWidth(bar.width() * min(1, size / largest))
             canvas.fill(bar, theme.backward)
@@ -72,9 +73,8 @@ class Layers(Scene):
             canvas.text(line, "None before the first batch.", colour=theme.muted, align="left")
 
 
-def _labelled(canvas: Canvas, line: QRectF, name: str, figure: str) -> QRectF:
+def _labelled(canvas: Canvas, line: QRectF, names: float, name: str, figure: str) -> QRectF:
     """Gives the room for a bar between the two texts."""
-    names = max(NAME, line.width() / 5)
     canvas.text(QRectF(line.left(), line.top(), names - 4, ROW), name, align="left")
     canvas.text(line.adjusted(0, 0, -2, 0), figure, align="right")
     return line.adjusted(names, 5, -max(68, 7.5 * len(figure) + 6), -5)

@@ -86,7 +86,8 @@ def plot_of(name: str, trainer: Trainer, theme: Theme, close_up: bool) -> Plot:
             )
             for points in (summary.curve, means)
         )
-        batches = [Line(*single, theme.tint(theme.forward, 0.2), 1)]
+        strength = 0.2 if len(summary.curve) > 100 else 0.45
+        batches = [Line(*single, theme.tint(theme.forward, strength), 1)]
         training = write(getattr(check.training, name)) if check.training else ""
         validated = f"validation {write(getattr(check, name))}"
         lines.append(Line(*mean, theme.forward, 2, f"training {training}", leads=True))
@@ -142,7 +143,7 @@ def _logarithmic_ends(values: Array) -> tuple[float, float]:
     if not len(values):
         return 0.1, 3
     high = float(values.max()) * 1.25
-    return min(float(values.min()) / 1.4, high / 10), high
+    return min(float(values.min()) / 1.4, high / 6), high
 
 
 def _accuracy_floor(lines: list[Line]) -> float:

@@ -4,10 +4,14 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QHeaderView, QSizePolicy, QTreeWidget, QTreeWidgetItem, QWidget
 
+from cnnviz.core.network import Network
 from cnnviz.core.optimizers import TITLES
+from cnnviz.files.network_file import read_network
+from cnnviz.files.runs import STATE
 from cnnviz.gui.train.driver import Driver, Task
 from cnnviz.gui.train.plots import run_colour, share
 from cnnviz.gui.widgets import ShortLabel, button, column, plain_tip, row
+from cnnviz.workbench import pokes
 from cnnviz.workbench.experiment import Summary
 
 COLUMNS = (
@@ -58,10 +62,11 @@ class RunsPage(QWidget):
         self.table.itemChanged.connect(self._tick)
         self.table.currentItemChanged.connect(self._offer)
         self.reopen = button("Go back to it", "Open this run again, where it stopped", self._reopen)
+        self.explore = button("Explore", "Open its last weights in Explore", self._explore)
         self.delete = button("Delete", "Delete this run for good", self._ask_to_delete)
         hint = ShortLabel("muted")
-        hint.setText("Ticked runs on this data stay on the charts.")
-        foot = row(hint, self.reopen, self.delete)
+        hint.setText("Tick a run to chart it.")
+        foot = row(hint, self.reopen, self.explore, self.delete)
         foot.setStretch(0, 1)
         layout = column(self.table, foot)
         layout.setStretch(0, 1)
@@ -102,6 +107,7 @@ class RunsPage(QWidget):
 
     def _offer(self) -> None:
         self.reopen.setEnabled(bool(self.chosen and self.chosen.folder))
+        self.explore.setEnabled(self.reopen.isEnabled())
         self.delete.setEnabled(self.chosen is not None)
 
     def _tick(self, item: QTreeWidgetItem) -> None:
@@ -112,6 +118,17 @@ class RunsPage(QWidget):
     def _reopen(self) -> None:
         if self.chosen and self.chosen.folder:
             self.driver.reopen(self.chosen.folder)
+
+    def _explore(self) -> None:
+        """This works even if the run's data is gone."""
+        session = self.driver.session
+
+        def show(network: Network) -> None:
+            pokes.open_network(session.bench, network)
+            session.view_wanted.emit("explore")
+
+        if self.chosen and (folder := self.chosen.folder):
+            session.jobs.start("Opening the network", lambda _: read_network(folder / STATE), show)
 
     def _ask_to_delete(self) -> None:
         if run := self.chosen:

@@ -180,6 +180,20 @@ def test_earlier_runs_stay_on_the_chart_and_can_be_gone_back_to(window, view, de
     assert [run.number for run in trainer.summaries] == [2, 1]
 
 
+def test_a_run_whose_data_is_gone_still_gives_its_weights(window, view, desk, trainer, bench):
+    push(window, desk.transport.epoch)
+    learned = trainer.shown[0]
+    push(window, desk.transport.reset)
+    trainer.source.unlink()
+    view.show_panel("runs")
+    page = desk.pages["runs"]
+    page.table.setCurrentItem(page.table.topLevelItem(0))
+    push(window, page.reopen)
+    assert "bars.npz" in desk.notice.message.text()
+    push(window, page.explore)
+    assert weights_of(bench.setup.network) == weights_of(learned)
+
+
 def test_divergence_says_what_to_try_and_offers_it(window, desk, trainer):
     type_into(desk.choices.rate, "1e6")
     push(window, desk.transport.start)
