@@ -1,0 +1,101 @@
+"""cnnviz lessons [check [PATH]]"""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cnnviz.cli.options import json_option, print_json
+from cnnviz.errors import UserError
+
+if TYPE_CHECKING:
+    from cnnviz.course.lesson import Lesson
+
+
+@click.group("lessons", invoke_without_command=True)
+@json_option
+@click.pass_context
+def command(context: click.Context, as_json: bool) -> None:
+    """List the course's lessons, or check lessons by playing them."""
+    if context.invoked_subcommand is None:
+        from cnnviz.course.lesson import bundled_lessons
+
+        lessons = bundled_lessons()
+        if as_json:
+            print_json([_entry(lesson) for lesson in lessons])
+        for number, lesson in enumerate([] if as_json else lessons, 1):
+            click.echo(f"{number:2}  {lesson.title:40}  {_counts(lesson)}")
+
+
+@command.command()
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
+@json_option
+@click.pass_context
+def check(context: click.Context, paths: tuple[Path, ...], as_json: bool) -> None:
+    """Play every step of the course, or of the lesson files or folders given.
+
+    Each stage must load, each pointer find its target and each quoted number match the engine.
+    Each exercise must be unsolved at first, refuse wrong answers and accept its own solution.
+    It needs no display, downloads nothing and leaves your progress as it is.
+    """
+    from tqdm import tqdm
+
+    as_json = as_json or bool(context.parent and context.parent.params["as_json"])
+    lessons, mistakes = _read(paths)
+    for mistake in mistakes:
+        click.echo(f"Error: {mistake}", err=True)
+    passed = []
+    if lessons:
+        os.environ["QT_QPA_PLATFORM"] = "offscreen"
+        # The offscreen platform remarks on each thing that only a real window can do.
+        os.environ.setdefault("QT_LOGGING_RULES", "default.warning=false")
+        from cnnviz.gui.start import application
+
+        application()
+        from cnnviz.gui.learn.checking import checker
+
+        with checker() as playing:
+            for lesson in tqdm(lessons, unit="lesson", leave=False, disable=None):
+                report = playing.check(lesson)
+                mistakes += report.mistakes
+                for mistake in report.mistakes:
+                    tqdm.write(f"Error: {mistake}", sys.stderr)
+                for title in report.skipped:
+                    tqdm.write(
+                        f"{lesson.id}: skipped “{title}”, which needs a download.", sys.stderr
+                    )
+                if not report.mistakes:
+                    passed.append(lesson)
+                    if not as_json:
+                        tqdm.write(f"ok  {lesson.id:28}  {_counts(lesson)}")
+    if as_json:
+        print_json([_entry(lesson) for lesson in passed])
+    if mistakes:
+        raise SystemExit(1)
+
+
+def _read(paths: tuple[Path, ...]) -> tuple[list["Lesson"], list[str]]:
+    from cnnviz.course.lesson import course_folder, lesson_files, read_lesson
+
+    lessons, mistakes = [], []
+    for path in paths or (course_folder(),):
+        files = lesson_files(path) if path.is_dir() else [path]
+        if not files:
+            mistakes.append(f"{path}: it holds no lessons, which are files that end in .md.")
+        for file in files:
+            try:
+                lessons.append(read_lesson(file))
+            except UserError as error:
+                mistakes.append(str(error))
+    return lessons, mistakes
+
+
+def _entry(lesson: "Lesson") -> dict[str, Any]:
+    counts = {"steps": len(lesson.steps), "tasks": len(lesson.exercises)}
+    return {"id": lesson.id, "title": lesson.title, **counts}
+
+
+def _counts(lesson: "Lesson") -> str:
+    return f"{len(lesson.steps):2} steps, {len(lesson.exercises)} tasks"

@@ -1,0 +1,133 @@
+"""The networks and pictures that a lesson names: built in, declared in it, or in its folder."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from cnnviz.core.architecture import Architecture
+from cnnviz.core.arrays import Array, Progress, Shape, frozen, no_progress, shape_text
+from cnnviz.core.network import Network
+from cnnviz.core.preparation import HANDWRITING, Preparation
+from cnnviz.course.lesson import Lesson, about
+from cnnviz.course.schema import Declared
+from cnnviz.errors import UserError
+from cnnviz.files import networks, pretrained
+from cnnviz.files.architectures import Design, built_in_architectures, make_layer
+from cnnviz.files.pictures import open_picture
+from cnnviz.files.samples import Sample, sample
+from cnnviz.workbench import pokes
+from cnnviz.workbench.sandbox import Sandbox, sandbox_setup
+from cnnviz.workbench.setup import Setup
+
+Opened = TypeVar("Opened")
+# A declared layer's keys for its numbers. "bias" is taken: it says whether there is one.
+PARAMS = {"weight": "weight", "biases": "bias"}
+
+
+class NeedsDownload(Exception):
+    """The step uses the pretrained network, which only the learner may decide to fetch."""
+
+
+def setup_named(lesson: Lesson, name: str, progress: Progress = no_progress) -> Setup:
+    """A network, with its own numbers or else a sample that suits it."""
+
+    def load() -> Setup:
+        if name in lesson.header.networks:
+            with lesson.header_source.blamed(), about(f"networks.{name}"):
+                return _declared(name, lesson.header.networks[name])
+        if name == "sandbox":
+            return sandbox_setup(Sandbox())
+        if name == pretrained.NAME:
+            return pokes.first_setup(_downloaded())
+        return pokes.first_setup(networks.load_network(_source(lesson, name), progress))
+
+    return _once(lesson, "network", name, load)
+
+
+def design_named(lesson: Lesson, name: str) -> Design:
+    """Only the layers, so that no weights are allocated."""
+    if name in lesson.header.networks:
+        return Design(name, setup_named(lesson, name).network.architecture)
+    return _once(lesson, "design", name, lambda: networks.load_design(_source(lesson, name)))
+
+
+def sample_named(lesson: Lesson, name: str) -> Sample:
+    def load() -> Sample:
+        if "." in name:
+            return Sample(name, name, "", open_picture(lesson.file(name)))
+        return sample(name)
+
+    return _once(lesson, "sample", name, load)
+
+
+def numbers_of(written: Any) -> Array:
+    try:
+        values = np.array(written)
+    except ValueError as error:
+        raise UserError("the rows are not all of the same length.") from error
+    if values.dtype.kind not in "if" or not values.size or not (np.abs(values) < 1e30).all():
+        raise UserError("this should be a number, or rows of numbers in square brackets.")
+    return values.astype(np.float64)
+
+
+def shaped(written: Any, shape: Shape) -> Array:
+    """Axes of length 1 may be left out, and one number stands for all."""
+    values = numbers_of(written)
+    if values.ndim == 0:
+        return np.full(shape, values)
+    if values.squeeze().shape != tuple(side for side in shape if side != 1):
+        wanted = shape_text(shape) or "one number"
+        raise UserError(f"these numbers are {shape_text(values.shape)}, but should be {wanted}.")
+    return values.reshape(shape)
+
+
+def _once(lesson: Lesson, kind: str, name: str, load: Callable[[], Opened]) -> Opened:
+    if (kind, name) not in lesson.opened:
+        lesson.opened[kind, name] = load()
+    opened: Opened = lesson.opened[kind, name]
+    return opened
+
+
+def _downloaded() -> Network:
+    """Never `load_network`, which would fetch a missing or damaged copy unasked."""
+    try:
+        return networks.load_network(pretrained.stored_path())
+    except UserError as error:
+        raise NeedsDownload from error
+
+
+def _source(lesson: Lesson, name: str) -> Any:
+    built_in = {*built_in_architectures(), *networks.trained_networks(), pretrained.NAME}
+    if name in built_in:
+        return name
+    if "." in name:
+        return lesson.file(name)
+    known = ", ".join([*lesson.header.networks, "sandbox", *sorted(built_in)])
+    raise UserError(f"there is no network {name!r}. There are: {known}.")
+
+
+def _declared(name: str, declared: Declared) -> Setup:
+    if (declared.numbers is None) == (declared.shape is None):
+        raise UserError(f"{name} needs its input's numbers or its shape, and not both.")
+    x = None if declared.numbers is None else numbers_of(declared.numbers)
+    shape = declared.shape if x is None else (1,) * (3 - x.ndim) + x.shape
+    assert shape is not None
+    layers = [
+        make_layer({key: value for key, value in layer.items() if key not in PARAMS})
+        for layer in declared.layers
+    ]
+    architecture = Architecture(shape, layers)
+    network = Network.untrained(architecture, name=name, classes=declared.classes, preparation=None)
+    for node, layer in zip(architecture, declared.layers, strict=True):
+        for written in PARAMS.keys() & layer.keys():
+            key = PARAMS[written]
+            if key not in node.param_shapes:
+                raise UserError(f"{node.name} has no {written}.")
+            values = shaped(layer[written], node.param_shapes[key])
+            network = network.with_params({node.name: {key: values}})
+    if x is not None:
+        return Setup(network, frozen(x.reshape(shape).astype(np.float32)))
+    preparation = HANDWRITING if declared.tidy else Preparation()
+    return pokes.first_setup(replace(network, preparation=preparation))

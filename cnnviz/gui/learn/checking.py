@@ -1,0 +1,244 @@
+"""Plays lessons in the real window, as a learner would, and finds their mistakes."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+from PySide6.QtCore import QCoreApplication, QEvent
+
+from cnnviz.core.arrays import Array
+from cnnviz.course.lesson import Fault, Lesson, Mistake, Source, Step, about
+from cnnviz.course.opening import NeedsDownload, shaped
+from cnnviz.course.readings import Claim, filled
+from cnnviz.course.schema import Change, Question, Task
+from cnnviz.course.staging import changed
+from cnnviz.course.state import State
+from cnnviz.errors import UserError
+from cnnviz.gui.learn.exercise import ExerciseCard
+from cnnviz.gui.learn.markup import markup
+from cnnviz.gui.learn.page import StepPage
+from cnnviz.gui.learn.pointer import locate
+from cnnviz.gui.learn.view import View
+from cnnviz.gui.window import MainWindow
+
+SMALLEST_WINDOW = (1280, 720)
+LONGEST_WAIT = 300
+
+
+@dataclass
+class Report:
+    mistakes: list[str] = field(default_factory=list)
+    # The titles of steps that need the download, which a check never makes.
+    skipped: list[str] = field(default_factory=list)
+
+
+@contextmanager
+def checker() -> Iterator["Checker"]:
+    """With a window of its own, which saves nothing."""
+    window = MainWindow()
+    try:
+        window.resize(*SMALLEST_WINDOW)
+        window.show()
+        yield Checker(window)
+    finally:
+        window.show_view("explore")
+        window.session.jobs.close()
+        window.hide()
+        window.deleteLater()
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+class Checker:
+    def __init__(self, window: MainWindow) -> None:
+        self.window, self.session = window, window.session
+        window.show_view("learn")
+        self.view: View = window.view("learn")
+        self.view.progress.recording = False
+        self.player, self.director = self.view.player, self.view.director
+        # Called when a step is on show ("start"), and when its exercise is solved ("end").
+        self.on_show: Callable[[Lesson, int, str], object] = lambda *_: None
+        self._complaints: list[str] = []
+        self.session.said.connect(lambda text, bad, _: bad and self._complaints.append(text))
+
+    def check(self, lesson: Lesson) -> Report:
+        """The first mistake of each step."""
+        report = Report()
+        for number, step in enumerate(lesson.steps):
+            try:
+                with step.source.blamed():
+                    self._check_step(lesson, number)
+            except NeedsDownload:
+                report.skipped.append(step.title)
+            except Mistake as mistake:
+                if str(mistake) not in report.mistakes:
+                    report.mistakes.append(str(mistake))
+        return report
+
+    def _check_step(self, lesson: Lesson, number: int) -> None:
+        step, page = lesson.steps[number], self._open(lesson, number)
+        start = page.visit.start
+        self.on_show(lesson, number, "start")
+        self._check_change(step.stage, step.block("stage"))
+        links = self._check_words(step.text, start)
+        with step.exercise_source.blamed():
+            for text in _texts_of(step):
+                links += self._check_words(text, start)
+        if links:
+            self._check_links(links)
+            page = self._open(lesson, number)
+        if page.card:
+            with step.exercise_source.blamed():
+                if page.visit.question:
+                    self._check_question(page.visit.question, page.card)
+                elif page.visit.task:
+                    self._check_task(page.visit.task, page.card)
+            links = self._check_words(step.after, self._state())
+            self.on_show(lesson, number, "end")
+            self._check_links(links)
+
+    @property
+    def _page(self) -> StepPage:
+        assert self.player.page is not None
+        return self.player.page
+
+    def _state(self) -> State:
+        state = self.director.observe()
+        assert state is not None
+        return state
+
+    def _open(self, lesson: Lesson, number: int) -> StepPage:
+        self._complaints.clear()
+        self.view.open_lesson(lesson, number)
+        self._settle()
+        if self.player.needs_download:
+            raise NeedsDownload
+        if self.player.page is None:
+            raise Mistake(self.player.problem)
+        return self.player.page
+
+    def _settle(self) -> None:
+        deadline = time.monotonic() + LONGEST_WAIT
+        QCoreApplication.processEvents()
+        while self.session.jobs.running:
+            if time.monotonic() > deadline:
+                raise UserError(f"it has not finished after {LONGEST_WAIT} seconds.")
+            time.sleep(0.002)
+            QCoreApplication.processEvents()
+        self.director.finish_playing()
+        # The layout first, and then the painting, which finds the landmarks.
+        QCoreApplication.processEvents()
+        QCoreApplication.processEvents()
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        self.director.follow()
+        if self._complaints:
+            raise UserError(self._complaints.pop())
+
+    def _apply(self, change: Change, start: State | None = None) -> None:
+        page = self._page
+        # Tried here first, where a fault still knows its words.
+        changed(start or self._state(), change, page.visit.lesson)
+        page.apply(change, start)
+        self._settle()
+
+    def _check_change(self, change: Change, source: Source) -> None:
+        """It has just been made."""
+        with source.blamed():
+            for target in (*change.point, *change.cover):
+                self._check_target(target)
+            for claim in change.expect:
+                with about(claim):
+                    Claim.parse(claim).require(self._state(), self._page.visit.lesson)
+
+    def _check_target(self, target: str) -> None:
+        if locate(self.director.live_view, target) is None:
+            raise Fault(target, f"nothing called {target!r} is on show at this step.")
+
+    def _check_words(self, text: str, state: State) -> list[tuple[str, str]]:
+        lesson = self._page.visit.lesson
+        return markup(filled(text, state, lesson), lesson, self.session.theme).links
+
+    def _check_links(self, links: list[tuple[str, str]]) -> None:
+        page = self._page
+        for scheme, rest in links:
+            if scheme == "point":
+                self._check_target(rest)
+            elif scheme == "lesson":
+                if rest not in [lesson.id for lesson in self.view.lessons]:
+                    raise Fault(f"lesson:{rest}", f"the course has no lesson {rest!r}.")
+            elif scheme == "go":
+                with about(f"go:{rest}"):
+                    self._state().story.position(rest)
+            else:
+                change, source = page.link_change(scheme, rest), page.visit.step.block("links")
+                with source.blamed():
+                    self._apply(change)
+                self._check_change(change, source)
+
+    def _check_question(self, question: Question, card: ExerciseCard) -> None:
+        visit = card.visit
+        if visit.answer is None:
+            for right in (False, True):
+                for option, choice in zip(card.options, question.choices, strict=True):
+                    if choice.right == right:
+                        option.click()
+                        if card.is_done != right:
+                            raise Fault(choice.text, "this choice is not marked as it says.")
+        else:
+            recorded = self._recorded_answer(question, visit.answer)
+            slips = [shaped(slip.answer, recorded.shape) for slip in question.wrong]
+            for wrong in (*slips, recorded + 1 + 2 * question.within):
+                if _answer(card, wrong):
+                    raise Fault("wrong =", f"the wrong answer {wrong.tolist()} is marked right.")
+            if not _answer(card, recorded):
+                raise Fault("answer =", "its own answer is marked wrong.")
+        self._settle()
+        self._check_change(question.then, visit.step.exercise_source)
+
+    def _recorded_answer(self, question: Question, from_engine: Array) -> Array:
+        if not (isinstance(question.answer, str) and "=" in question.answer):
+            return from_engine
+        visit = self._page.visit
+        with about("answer ="):
+            claim = Claim.parse(question.answer)
+            claim.require(visit.end, visit.lesson, question.within)
+            return shaped(claim.wanted(visit.end, visit.lesson), from_engine.shape)
+
+    def _check_task(self, task: Task, card: ExerciseCard) -> None:
+        visit = card.visit
+        if card.is_done:
+            raise Fault("goal =", "the goal is already met when the step opens.")
+        for detour in task.wrong:
+            if detour.example:
+                self._apply(detour.example, visit.start)
+                if card.is_done:
+                    raise Fault(detour.when[0], "this wrong example meets the goal.")
+                if card.feedback.markdown != visit.loosely(detour.say, self._state()):
+                    raise Fault(detour.when[0], "its example does not bring up this advice.")
+        self._apply(task.solution, visit.start)
+        for claim in task.goal:
+            with about(claim):
+                Claim.parse(claim).require(self._state(), visit.lesson)
+        if not card.is_done:
+            raise Fault("goal =", "the solution does not finish the task.")
+        self._check_words(task.status, self._state())
+        self._check_change(task.solution, visit.step.exercise_source)
+
+
+def _texts_of(step: Step) -> list[str]:
+    """What an exercise may say about the stage as it is at first."""
+    exercise = step.exercise
+    texts = [exercise.ask, *exercise.hints] if exercise else []
+    if isinstance(exercise, Question):
+        texts += [slip.say for slip in exercise.wrong]
+        texts += [text for choice in exercise.choices for text in (choice.text, choice.say)]
+    return texts
+
+
+def _answer(card: ExerciseCard, values: Array) -> bool:
+    assert card.fields is not None
+    for box, value in zip(card.fields.boxes, np.ravel(values).tolist(), strict=True):
+        box.setText(repr(value))
+    card.check.click()
+    return card.is_done

@@ -1,0 +1,64 @@
+"""A small grid of boxes to type numbers into."""
+
+import numpy as np
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
+
+from cnnviz.core.arrays import Array
+from cnnviz.gui.session import Session
+from cnnviz.gui.widgets import describe, label
+
+
+class Fields(QWidget):
+    # The box's number in reading order. Typing sends the first, and Enter the second.
+    edited = Signal(int)
+    entered = Signal()
+
+    def __init__(
+        self, session: Session, name: str, shape: tuple[int, ...], between: str = ""
+    ) -> None:
+        super().__init__()
+        self.session = session
+        self.boxes: list[QLineEdit] = []
+        self._wrong: Array = np.zeros(shape, bool)
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(3)
+        grid.setAlignment(Qt.AlignmentFlag.AlignLeft)
+        for number, (row, column) in enumerate(np.ndindex(shape)):
+            box = QLineEdit(maxLength=24, alignment=Qt.AlignmentFlag.AlignCenter)
+            place = f", row {row}, column {column}" * (self._wrong.size > 1)
+            describe(box, name + place, "A number, such as 3, −1, 0.5 or 1/9")
+            box.setFixedWidth({1: 110, 4: 58, 5: 48}.get(shape[1], 66))
+            box.textEdited.connect(lambda _, number=number: self.edited.emit(number))
+            box.returnPressed.connect(self.entered)
+            grid.addWidget(box, row, column * (2 if between else 1))
+            if between and column:
+                grid.addWidget(label(between), row, 2 * column - 1)
+            self.boxes.append(box)
+        session.look_changed.connect(self._restyle)
+        self._restyle()
+
+    @property
+    def texts(self) -> list[str]:
+        return [box.text() for box in self.boxes]
+
+    def mark(self, wrong: Array | None) -> None:
+        self._wrong = np.zeros_like(self._wrong) if wrong is None else wrong
+        self._restyle()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Up and Down move between rows. No key typed here goes on to step the pass."""
+        rows = {Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1}.get(Qt.Key(event.key()), 0)
+        here = next((n for n, box in enumerate(self.boxes) if box.hasFocus()), 0)
+        if rows and 0 <= (there := here + rows * self._wrong.shape[1]) < len(self.boxes):
+            self.boxes[there].setFocus(Qt.FocusReason.TabFocusReason)
+        event.setAccepted(event.key() != Qt.Key.Key_Escape)
+
+    def _restyle(self) -> None:
+        theme = self.session.theme
+        red = f"border-color: {theme.error}; background: {theme.tint(theme.error, 0.12)};"
+        for box, wrong in zip(self.boxes, self._wrong.flat, strict=True):
+            box.setStyleSheet(f"QLineEdit {{ padding: 4px 2px; {red if wrong else ''} }}")
+            box.setAccessibleDescription("wrong" if wrong else "")

@@ -1,0 +1,22 @@
+"""Small views that only lessons use."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from cnnviz.gui.learn.figures.figure import Figure
+from cnnviz.gui.learn.figures.maps import Maps
+from cnnviz.gui.learn.figures.pixels import Pixels
+from cnnviz.gui.learn.figures.scan import Scanner
+from cnnviz.gui.learn.figures.signal import SignalPlot
+from cnnviz.gui.learn.figures.sizes import Sizes
+
+if TYPE_CHECKING:
+    from cnnviz.gui.learn.director import Director
+
+FIGURES: dict[str, Callable[["Director"], Figure]] = {
+    "pixels": Pixels,
+    "maps": Maps,
+    "signal": SignalPlot,
+    "scan": Scanner,
+    "sizes": Sizes,
+}

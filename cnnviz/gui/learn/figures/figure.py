@@ -1,0 +1,90 @@
+"""What the lessons' figures share."""
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QKeyEvent, QMouseEvent
+from PySide6.QtWidgets import QWidget
+
+from cnnviz.core.terms import PICTURE, Cell
+from cnnviz.course.state import State
+from cnnviz.gui.explore.pad import ARROWS
+from cnnviz.gui.painted import Painted
+from cnnviz.gui.widgets import card, column
+from cnnviz.paint.canvas import LINE, Canvas, Hit
+from cnnviz.story.story import Focus
+
+if TYPE_CHECKING:
+    from cnnviz.gui.learn.director import Director
+
+# Figures are laid out for this size, and enlarged to fill more.
+ROOM = (900, 590)
+CAPTION = 44
+
+
+class Figure(Painted):
+    def __init__(self, director: "Director") -> None:
+        super().__init__(director.session, "Figure")
+        self.director = director
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.clicked.connect(self.pick)
+        director.moved.connect(self.update)
+
+    def draw_state(self, canvas: Canvas, rect: QRectF, state: State) -> str:
+        """Gives the sentence that goes under it."""
+        raise NotImplementedError
+
+    def pick(self, hit: Hit) -> None:
+        if hit.cell:
+            self.bench.look(focus=Focus(hit.cell))
+
+    def move_by(self, across: int, down: int) -> None:
+        """The arrow keys move the selection."""
+        cell, story = self.bench.focus.cell, self.bench.story
+        if story:
+            cell = cell or Cell(PICTURE, (0, -down, -across))
+            at = cell.at
+            at = (*at[:-2], at[-2] + down, at[-1] + across) if len(at) > 1 else (at[0] + down,)
+            if story.trace.has(moved := Cell(cell.tensor, at)):
+                self.bench.look(focus=Focus(moved))
+
+    def zoom(self) -> float:
+        return min(self.width() / ROOM[0], self.height() / ROOM[1], 4) or 1.0
+
+    def draw(self, canvas: Canvas, rect: QRectF) -> None:
+        state = self.director.observe()
+        if state is None or state.outcome.story is None:
+            problem = state.outcome.problem if state else "Running the network…"
+            canvas.paragraph(rect, problem, 16, canvas.theme.muted, "centre")
+            return
+        sentence = self.draw_state(canvas, rect.adjusted(8, 8, -8, -CAPTION - 8), state)
+        foot = QRectF(rect.left() + 8, rect.bottom() - CAPTION, rect.width() - 16, CAPTION)
+        canvas.paragraph(foot, sentence, 14, align="centre")
+        canvas.landmarks["caption"] = foot
+        self.setAccessibleDescription(sentence)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        super().mouseMoveEvent(event)
+        if self.hovered and event.buttons() & Qt.MouseButton.LeftButton:
+            self.pick(self.hovered)
+
+
+class FigureView(QWidget):
+    def __init__(self, figure: Figure) -> None:
+        super().__init__()
+        self.figure = figure
+        self.setLayout(column(card(column(figure, margins=8)), margins=8))
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if direction := ARROWS.get(Qt.Key(event.key())):
+            self.figure.move_by(*direction)
+        else:
+            event.ignore()
+
+
+def draw_title(canvas: Canvas, over: QRectF, title: str, note: str = "") -> QRectF:
+    """Above a grid, with a second line in grey if there is a note. Gives that line's place."""
+    line = QRectF(over.center().x() - 150, over.top() - LINE - 4, 300, LINE)
+    canvas.text(line.translated(0, -LINE * bool(note)), title, 14, bold=True)
+    return canvas.text(line, note, colour=canvas.theme.muted)

@@ -1,0 +1,64 @@
+"""Several architectures side by side: how deep, how many weights, how much arithmetic."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QRectF
+
+from cnnviz.core.architecture import Architecture
+from cnnviz.core.arrays import shape_text
+from cnnviz.course.readings import depth_of
+from cnnviz.course.state import State
+from cnnviz.gui.learn.figures.figure import Figure
+from cnnviz.paint.canvas import Canvas, Hit
+
+MEASURES: dict[str, Callable[[Architecture], int]] = {
+    "depth": depth_of,
+    "weights": lambda architecture: architecture.parameters,
+    "multiplications": lambda architecture: architecture.multiplications,
+}
+NAMES = 230
+HEAD = 34
+
+
+class Sizes(Figure):
+    def draw_state(self, canvas: Canvas, rect: QRectF, state: State) -> str:
+        designs, theme = state.compared, canvas.theme
+        height = min(96, (rect.height() - HEAD) / len(designs))
+        top = rect.center().y() - (height * len(designs) - HEAD) / 2
+        width = (rect.width() - NAMES) / len(MEASURES)
+        lines = [
+            QRectF(rect.left(), top + place * height, rect.width(), height)
+            for place in range(len(designs))
+        ]
+        for design, line in zip(designs, lines, strict=True):
+            name = QRectF(line.left() + 4, line.center().y() - 30, NAMES - 12, 20)
+            canvas.text(name, design.name, 15, bold=True, align="left")
+            for row, note in enumerate(_notes(design.architecture), 1):
+                canvas.text(name.translated(0, 19 * row), note, colour=theme.muted, align="left")
+            canvas.line([line.topLeft(), line.topRight()], theme.border, 1)
+            canvas.landmarks[design.name] = line.adjusted(0, 3, 0, -3)
+        colours = theme.forward, theme.update, theme.loss
+        for place, (title, measure) in enumerate(MEASURES.items()):
+            left = rect.left() + NAMES + place * width
+            head = QRectF(left, top - HEAD, width - 20, HEAD)
+            canvas.text(head, title.capitalize(), 14, bold=True, align="left")
+            counts = [measure(design.architecture) for design in designs]
+            for count, line in zip(counts, lines, strict=True):
+                bar = QRectF(left, line.center().y() + 2, width - 24, 14)
+                canvas.text(bar.translated(0, -22), f"{count:,}", 14, align="left")
+                canvas.fill(bar, theme.soft, 3)
+                canvas.spots.add(bar, Hit(f"{title}: {count:,}"))
+                length = max(1, bar.width() * count / max(1, *counts))
+                canvas.fill(QRectF(left, bar.top(), length, 14), colours[place], min(3, length / 2))
+            canvas.landmarks[title] = QRectF(left - 4, top + 4, width - 12, height * len(lines) - 8)
+        return (
+            "Depth counts the convolutions and dense layers on the longest road through. "
+            "Multiplications are for one picture."
+        )
+
+
+def _notes(architecture: Architecture) -> list[str]:
+    shapes = (node.param_shapes.get("weight", ()) for node in architecture)
+    first = next((shape for shape in shapes if len(shape) == 4), None)
+    opening = f"first {first[0]} filters: {shape_text(first[2:])}" if first else "no convolution"
+    return [f"input {shape_text(architecture.input_shape)}", opening]

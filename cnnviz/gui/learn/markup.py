@@ -1,0 +1,130 @@
+"""A lesson's Markdown as Qt's rich text. HTML in it stays text, and nothing is fetched."""
+
+import html
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+from PIL.ImageQt import ImageQt
+from PySide6.QtCore import QMargins, QRectF, Qt
+from PySide6.QtGui import QImage, QPainter
+from PySide6.QtSvg import QSvgRenderer
+
+from cnnviz.course.glossary import term_of, term_pattern
+from cnnviz.course.lesson import Fault, Lesson, about
+from cnnviz.files.pictures import open_picture
+from cnnviz.paint.formulas import formula_svg
+from cnnviz.paint.theme import Theme
+
+SCHEMES = ("go", "point", "do", "lesson")
+WIDEST = 270
+LONGEST_FORMULA = 1000
+EDGE = QMargins(1, 0, 1, 1)
+
+
+class Markup(NamedTuple):
+    html: str
+    images: dict[str, QImage]
+    # Each link's scheme and what follows it.
+    links: list[tuple[str, str]]
+
+
+def split_link(address: str) -> tuple[str, str]:
+    scheme, _, rest = unquote(address).partition(":")
+    return scheme, rest
+
+
+def markup(text: str, lesson: Lesson | None, theme: Theme, ratio: float = 1.0) -> Markup:
+    """`ratio` is the screen's pixels to a point. It may be called on any thread."""
+    writer = _Writer(lesson, theme, ratio)
+    parser = MarkdownIt("commonmark", {"html": False}).enable("table")
+    parser.use(dollarmath_plugin, allow_labels=False, allow_space=False, allow_digits=False)
+    rules: Any = parser.renderer.rules  # type: ignore[attr-defined]
+    for name in ("text", "image", "link_open", "link_close", "math_inline", "math_block"):
+        rules[name] = getattr(writer, name)
+    rules["table_open"] = lambda *_: '<table cellspacing="0" cellpadding="3">'
+    return Markup(parser.render(text), writer.images, writer.links)
+
+
+class _Writer:
+    def __init__(self, lesson: Lesson | None, theme: Theme, ratio: float) -> None:
+        self.lesson, self.theme, self.ratio = lesson, theme, ratio
+        self.images: dict[str, QImage] = {}
+        self.links: list[tuple[str, str]] = []
+        self._explained: set[str] = set()
+        # What will close the link that is open.
+        self._closing = ""
+
+    def text(self, tokens: Sequence[Token], place: int, *_: Any) -> str:
+        """Each term is explained where it first stands."""
+        text, parts, done = tokens[place].content, [], 0
+        for found in () if self._closing or not self.lesson else term_pattern().finditer(text):
+            name = term_of(found).name
+            if name not in self._explained:
+                self._explained.add(name)
+                link = f'<a class="term" href="term:{quote(name)}">{found[0]}</a>'
+                parts += [html.escape(text[done : found.start()]), link]
+                done = found.end()
+        whole = "".join([*parts, html.escape(text[done:])])
+        # A size such as 3 × 3 stays on one line.
+        return re.sub(r"(?<=\d) × (?=\d)", "\u00a0×\u00a0", whole)
+
+    def link_open(self, tokens: Sequence[Token], place: int, *_: Any) -> str:
+        address = str(tokens[place].attrGet("href"))
+        if split_link(address)[0] not in SCHEMES:
+            # A web address is shown, and left for the reader to visit.
+            is_bare = tokens[place].markup == "autolink"
+            self._closing = " " if is_bare else f" ({html.escape(unquote(address))})"
+            return ""
+        self.links.append(split_link(address))
+        self._closing = "</a>"
+        return f'<a class="link" href="{html.escape(address)}">'
+
+    def link_close(self, *_: Any) -> str:
+        closing, self._closing = self._closing, ""
+        return closing
+
+    def image(self, tokens: Sequence[Token], place: int, *_: Any) -> str:
+        name = unquote(str(tokens[place].attrGet("src")))
+        if self.lesson is None:
+            return ""
+        with about(name):
+            picture = open_picture(self.lesson.file(name)).convert("RGBA")
+        width = min(picture.width, WIDEST)
+        picture.thumbnail((round(WIDEST * self.ratio), 2000))
+        return self._shown(ImageQt(picture).copy(), width)
+
+    def math_inline(self, tokens: Sequence[Token], place: int, *_: Any) -> str:
+        return self._formula(tokens[place].content, True)
+
+    def math_block(self, tokens: Sequence[Token], place: int, *_: Any) -> str:
+        return (
+            f'<p class="formula" align="center">{self._formula(tokens[place].content, False)}</p>'
+        )
+
+    def _formula(self, latex: str, inline: bool) -> str:
+        latex = latex.strip()
+        try:
+            if len(latex) > LONGEST_FORMULA:
+                raise ValueError
+            renderer = QSvgRenderer(formula_svg(latex, self.theme, 16 if inline else 18, inline))
+        except Exception as error:  # The typesetter has no error of its own.
+            words = latex.partition("\n")[0]
+            raise Fault(words, f"this formula cannot be typeset: {words[:60]}") from error
+        size = renderer.viewBoxF().size()
+        size *= self.ratio * min(1, WIDEST / max(1, size.width()), 400 / max(1, size.height()))
+        image = QImage(size.toSize().grownBy(EDGE), QImage.Format.Format_ARGB32_Premultiplied)
+        image.fill(Qt.GlobalColor.transparent)
+        with QPainter(image) as painter:
+            renderer.render(painter, QRectF(1, 0, size.width(), size.height()))
+        return self._shown(image, image.width() / self.ratio)
+
+    def _shown(self, image: QImage, width: float) -> str:
+        name = f"image-{len(self.images)}"
+        self.images[name] = image
+        size = f'width="{width:.0f}" height="{width * image.height() / image.width():.0f}"'
+        return f'<img src="{name}" {size} style="vertical-align: middle">'

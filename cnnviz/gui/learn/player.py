@@ -1,0 +1,240 @@
+"""An open lesson: its title, its steps, and the way from one to the next."""
+
+from functools import partial
+from importlib import import_module
+
+from PySide6.QtCore import QRectF, Qt, QTimer, Signal
+from PySide6.QtWidgets import QScrollArea, QSizePolicy, QWidget
+
+from cnnviz.core import arrays
+from cnnviz.course.lesson import Lesson
+from cnnviz.course.opening import NeedsDownload
+from cnnviz.course.progress import Progress
+from cnnviz.course.visit import Visit
+from cnnviz.errors import UserError
+from cnnviz.files import pretrained
+from cnnviz.gui.jobs import Job
+from cnnviz.gui.learn.director import Director
+from cnnviz.gui.learn.markup import markup
+from cnnviz.gui.learn.page import StepPage
+from cnnviz.gui.painted import Painted
+from cnnviz.gui.session import Session
+from cnnviz.gui.widgets import ShortLabel, button, column, holder, label, row, set_kind
+from cnnviz.paint.canvas import Canvas, Hit
+from cnnviz.paint.theme import Theme
+
+DOWNLOAD = (
+    "This step uses ResNet-18 as it was trained on ImageNet. That is a download of "
+    f"{pretrained.MEGABYTES} MB from huggingface.co, made once. The lesson is complete without it."
+)
+
+
+def scrolling(name: str) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True)
+    area.setAccessibleName(name)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    return area
+
+
+class StepMarks(Painted):
+    """A mark for each step: round for an exercise, and filled once that is solved."""
+
+    def __init__(self, session: Session, player: "LessonPlayer") -> None:
+        super().__init__(session, "Steps")
+        self.player = player
+        self.setFixedHeight(22)
+
+    def draw(self, canvas: Canvas, rect: QRectF) -> None:
+        lesson, theme = self.player.lesson, canvas.theme
+        if lesson is None:
+            return
+        width = min(26, rect.width() / len(lesson.steps))
+        for number, step in enumerate(lesson.steps):
+            slot = QRectF(number * width, 0, width, rect.height())
+            solved = self.player.progress.is_solved(lesson, step)
+            if number == self.player.number:
+                canvas.fill(slot, theme.tint(theme.forward, 0.18), 6)
+            if solved:
+                canvas.dot(slot.center(), theme.update, 7)
+                canvas.text(slot, "✓", 11, theme.panel, True)
+            elif step.exercise:
+                canvas.outline(QRectF(slot.center().x() - 6, 5, 12, 12), theme.muted, 1.5, 6)
+            else:
+                canvas.dot(slot.center(), theme.muted, 3)
+            canvas.spots.add(slot, Hit(f"{number + 1}. {step.title}", step=(number,)))
+
+
+class LessonPlayer(QWidget):
+    map_wanted = Signal()
+    keep_wanted = Signal()
+    lesson_wanted = Signal(str)
+    # Next was pressed on the last step.
+    ended = Signal()
+
+    def __init__(self, director: Director, progress: Progress) -> None:
+        super().__init__()
+        self.director, self.session, self.progress = director, director.session, progress
+        self.lesson: Lesson | None = None
+        self.number = 0
+        # None while a step is being staged, or if it cannot be. Then `problem` says why.
+        self.page: StepPage | None = None
+        self.problem = ""
+        self.needs_download = False
+        self._job: Job | None = None
+        self._has_warned = False
+        self.title, self.count = ShortLabel("title"), label(kind="muted")
+        self.marks = StepMarks(self.session, self)
+        self.marks.clicked.connect(lambda hit: self.go(hit.step[0]))
+        self.area = scrolling("Step")
+        self.to_map = button("‹ Course", "All the lessons", self.map_wanted.emit, "flat")
+        self.back = button(
+            "Back", "The step before (Ctrl+Page Up)", lambda: self.go(self.number - 1)
+        )
+        self.next = button("Next", "The next step (Ctrl+Page Down)", self._go_on, "primary")
+        self.back.setShortcut("Ctrl+PgUp")
+        self.reset = button("Reset", "Set this step up again", lambda: self.go(self.number), "flat")
+        self.keep = button(
+            "Take to Explore",
+            "Leave the lesson with this network and input. Undo brings back your own.",
+            self.keep_wanted.emit,
+            "flat",
+        )
+        head, marks = row(self.to_map, self.title), row(self.marks, self.count)
+        head.setStretch(1, 1)
+        marks.setStretch(0, 1)
+        foot = row(self.back, None, self.reset, self.keep, None, self.next, spacing=2)
+        self.setLayout(column(head, marks, 2, self.area, foot))
+        # A quick step replaces the last without a blank between them.
+        self._patience = QTimer(self, singleShot=True, interval=200)
+        self._patience.timeout.connect(lambda: self._say("Setting the stage…"))
+
+    def open(self, lesson: Lesson, number: int, title: str) -> None:
+        self.lesson = lesson
+        self.title.setText(title)
+        self.go(number)
+
+    def close_lesson(self, title: str) -> None:
+        self.lesson = None
+        self.title.setText(title)
+        self.count.clear()
+        self.marks.update()
+
+    def go(self, number: int) -> None:
+        lesson = self.lesson
+        if lesson is None or not 0 <= number < len(lesson.steps):
+            return
+        self.stop()
+        self.number = number
+        self.count.setText(f"{number + 1} of {len(lesson.steps)}")
+        self.back.setEnabled(number > 0)
+        self.next.setText("Next" if number + 1 < len(lesson.steps) else "Finish")
+        self.next.setShortcut("Ctrl+PgDown")
+        self._note()
+        work = partial(_prepare, lesson, number, self.session.theme)
+        self._job = self.session.jobs.start("Setting the stage", work, self._show, self.fail, 0.4)
+        self._job.on_cancel = partial(self._say, "Cancelled. Press Reset to try again.")
+        self._patience.start()
+
+    def stop(self) -> None:
+        self._patience.stop()
+        if self._job:
+            self._job.on_cancel = None
+            self._job.cancel()
+        if self.page:
+            self.page.end()
+        self.page, self._job, self.problem, self.needs_download = None, None, "", False
+
+    def fail(self, problem: str) -> None:
+        self.stop()
+        self.problem = problem
+        self._say(problem, "error")
+
+    def _show(self, visit: Visit | None) -> None:
+        self._patience.stop()
+        self._job = None
+        if visit is None:
+            self._offer_download()
+            return
+        solved = self.progress.is_solved(visit.lesson, visit.step)
+        self.page = page = StepPage(self.director, visit, solved)
+        page.finished.connect(self._finish)
+        page.lesson_wanted.connect(self.lesson_wanted)
+        page.look_here.connect(self._scroll_to)
+        self._place(page)
+        set_kind(self.next, "" if page.card else "primary")
+        self.keep.setEnabled(True)
+        page.begin()
+
+    def _say(self, text: str, kind: str = "muted", *below: QWidget) -> None:
+        self._patience.stop()
+        self.director.rings = self.director.covers = ()
+        self.keep.setEnabled(False)
+        words = label(text, kind, wrap=True)
+        words.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        words.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._place(holder(column(words, *below, None, spacing=10)))
+
+    def _place(self, widget: QWidget) -> None:
+        """The old one may be in the middle of a signal, so it is deleted later."""
+        if old := self.area.takeWidget():
+            old.hide()
+            old.setParent(self)
+            old.deleteLater()
+        self.area.setWidget(widget)
+
+    def _offer_download(self, problem: str = "") -> None:
+        self.needs_download = True
+        fetch = button("Download it", "Fetch the trained network", self._download, "primary")
+        skip = button("Skip this step", "Go on without it", self._go_on)
+        self._say(DOWNLOAD, "", label(problem, "error", wrap=True), holder(row(fetch, skip, None)))
+
+    def _download(self) -> None:
+        self._say("Downloading…")
+        self._job = self.session.jobs.start(
+            f"Downloading {pretrained.NAME}",
+            pretrained.load_pretrained,
+            lambda _: self.go(self.number),
+            self._offer_download,
+        )
+        self._job.on_cancel = self._offer_download
+
+    def _go_on(self) -> None:
+        if self.lesson and self.number + 1 < len(self.lesson.steps):
+            self.go(self.number + 1)
+        else:
+            self.ended.emit()
+
+    def _finish(self, by_learner: bool) -> None:
+        set_kind(self.next, "primary")
+        if self.page and self.page.visit.question:
+            self.next.setFocus()
+        self._note(by_learner)
+
+    def _note(self, solved: bool = False) -> None:
+        assert self.lesson is not None
+        try:
+            self.progress.note(self.lesson, self.lesson.steps[self.number], solved)
+        except UserError as error:
+            if not self._has_warned:
+                self.session.complain(f"Your progress is not being saved. {error}")
+            self._has_warned = True
+        self.marks.update()
+
+    def _scroll_to(self, widget: QWidget) -> None:
+        """Once the layout has made room for it."""
+        QTimer.singleShot(30, widget, lambda: self.area.ensureWidgetVisible(widget, 0, 6))
+
+
+def _prepare(lesson: Lesson, number: int, theme: Theme, progress: arrays.Progress) -> Visit | None:
+    """Typesetting is slow the first time, so it is done here too. None: it needs the download."""
+    try:
+        visit = Visit(lesson, number, progress)
+    except NeedsDownload:
+        return None
+    if visit.start.training:
+        import_module("cnnviz.gui.train.desk")
+    with visit.step.source.blamed():
+        for text in (visit.text, visit.ask, visit.loosely(visit.step.after, visit.end)):
+            markup(text, lesson, theme)
+    return visit

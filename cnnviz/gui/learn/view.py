@@ -1,0 +1,199 @@
+"""The Learn view: a panel beside the live view, with the course map or one lesson."""
+
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QMenu, QStackedWidget, QWidget
+
+from cnnviz.course.lesson import Lesson, bundled_lessons, read_lesson
+from cnnviz.course.progress import Progress
+from cnnviz.gui.dialogs import ask_to_open
+from cnnviz.gui.jobs import Job
+from cnnviz.gui.learn.course_map import CourseMap
+from cnnviz.gui.learn.director import Director
+from cnnviz.gui.learn.player import LessonPlayer
+from cnnviz.gui.widgets import add_item, card, column
+
+if TYPE_CHECKING:
+    from cnnviz.gui.window import MainWindow
+
+WIDTH = 334
+BESIDE_MAP = ("overview", "closeup", "timeline")
+
+
+class View(QWidget):
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__()
+        self.main, self.session = window, window.session
+        self.lessons = bundled_lessons()
+        self.progress = Progress()
+        self.director = Director(window)
+        self.map = CourseMap(self.session, self.lessons, self.progress, self._fill_more)
+        self.player = LessonPlayer(self.director, self.progress)
+        self.pages = QStackedWidget()
+        self.pages.addWidget(self.map)
+        self.pages.addWidget(self.player)
+        self.setLayout(
+            column(card(column(self.pages, margins=(12, 8, 8, 8))), margins=(8, 8, 0, 8))
+        )
+        self.setFixedWidth(WIDTH)
+        self.map.picked.connect(self.open_lesson)
+        self.map.practice_wanted.connect(lambda: window.show_live_view("practice"))
+        self.player.map_wanted.connect(self.show_map)
+        self.player.ended.connect(self._finish_lesson)
+        self.player.keep_wanted.connect(self.take_to_explore)
+        self.player.lesson_wanted.connect(self._open_by_id)
+        # A teacher's file, and how it stood when it was last read. Asking the disk now and then
+        # also notices editors that save by renaming, and folders on a network.
+        self._file: Path | None = None
+        self._stamp: object = None
+        self._reading: Job | None = None
+        self._watch = QTimer(self, interval=400)
+        self._watch.timeout.connect(self._reload_if_saved)
+        self.hide()
+        if self.progress.damage:
+            self.session.complain(self.progress.damage)
+
+    def enter(self) -> None:
+        if not self.isHidden():
+            return
+        self.main.explore.show_panels(BESIDE_MAP)
+        self.main.show_live_view("explore")
+        self.show()
+        if self.pages.currentWidget() is self.map:
+            self.show_map()
+        elif self._file:
+            self.open_file(self._file)
+        else:
+            self.player.go(self.player.number)
+
+    def leave(self) -> None:
+        self._put_away()
+        self.hide()
+        self.main.explore.show_panels()
+
+    def closing(self) -> None:
+        self._put_away(closing=True)
+
+    def show_map(self) -> None:
+        self._put_away()
+        self._file = None
+        self.main.explore.show_panels(BESIDE_MAP)
+        self.main.show_live_view("explore")
+        self.map.refresh()
+        self.pages.setCurrentWidget(self.map)
+
+    def open_first(self) -> None:
+        self.open_lesson(self.lessons[0])
+
+    def open_lesson(self, lesson: Lesson, number: int | None = None) -> None:
+        """Where it was left, unless a step is given. From its last step, it starts again."""
+        if lesson.path != self._file:
+            self._file = None
+        if number is None:
+            number = self.progress.place(lesson)
+            number *= number + 1 < len(lesson.steps)
+        place = f"{self.lessons.index(lesson) + 1}. " if lesson in self.lessons else ""
+        self.pages.setCurrentWidget(self.player)
+        self.player.open(lesson, number, place + lesson.title)
+
+    def open_file(self, path: Path) -> None:
+        """It is read again whenever it is saved, even if it has a mistake now."""
+        is_again = path == self._file
+        self._file, self._stamp = path, _stamp_of(path)
+        self._watch.start()
+
+        def use(lesson: Lesson) -> None:
+            if self._file != path:
+                return
+            if is_again and (old := self.player.lesson):
+                titles = [step.title for step in lesson.steps]
+                title, number = old.steps[self.player.number].title, self.player.number
+                number = titles.index(title) if title in titles else min(number, len(titles) - 1)
+                self.open_lesson(lesson, number)
+            else:
+                self.open_lesson(lesson)
+
+        def refuse(problem: str) -> None:
+            if not is_again:
+                self.player.close_lesson(path.name)
+            self.pages.setCurrentWidget(self.player)
+            self.player.fail(f"{problem}\n\nMend the file and save it, and it will open.")
+
+        if self._reading:
+            self._reading.cancel()
+        self._reading = self.session.jobs.start(
+            f"Opening {path.name}", lambda _: read_lesson(path), use, refuse
+        )
+
+    def take_to_explore(self) -> None:
+        """The user's own work is then one Undo away."""
+        bench = self.session.bench
+        if self.director.live_view is self.main.views.get("build"):
+            self.main.views["build"].send("explore")
+        self.director.workshops.open_work()
+        setup, place = bench.setup, bench.place
+        self.main.show_view("explore")
+        bench.put("Take from the lesson", setup, at=place.address)
+        bench.look(focus=place.focus, mode=place.mode)
+        self.session.say("This is the lesson's network and input. Undo brings back your own.")
+
+    def _put_away(self, closing: bool = False) -> None:
+        self._watch.stop()
+        if self._reading:
+            self._reading.cancel()
+        self.player.stop()
+        self.director.give_back(closing)
+
+    def _finish_lesson(self) -> None:
+        lesson = self.player.lesson
+        self.show_map()
+        if lesson and lesson in self.lessons[:-1]:
+            solved, count = self.progress.score(lesson)
+            following = self.lessons[self.lessons.index(lesson) + 1]
+            self.session.say(
+                f"{lesson.title}: you solved {solved} of {count}.",
+                [(f"Next: {following.title}", partial(self._begin, following))],
+            )
+
+    def _begin(self, lesson: Lesson) -> None:
+        self.main.show_view("learn")
+        self.open_lesson(lesson)
+
+    def _open_by_id(self, wanted: str) -> None:
+        if lesson := next((lesson for lesson in self.lessons if lesson.id == wanted), None):
+            self.open_lesson(lesson, 0)
+        else:
+            self.session.complain(f"The course has no lesson {wanted!r}.")
+
+    def _reload_if_saved(self) -> None:
+        if self._file and _stamp_of(self._file) not in (self._stamp, None):
+            self.open_file(self._file)
+
+    def _fill_more(self, menu: QMenu) -> None:
+        ask = partial(
+            ask_to_open, self, "Open a lesson", "Lessons (*.md)", self.main.documents.open
+        )
+        add_item(menu, "Open a lesson file…", ask)
+        add_item(menu, "Forget my progress", self._forget)
+
+    def _forget(self) -> None:
+        with self.session.attempt():
+            old = self.progress.forget()
+
+            def undo() -> None:
+                with self.session.attempt():
+                    self.progress.restore(old)
+                self.map.refresh()
+
+            self.session.say("The course starts afresh.", [("Undo", undo)])
+        self.map.refresh()
+
+
+def _stamp_of(path: Path) -> object:
+    with suppress(OSError):
+        return path.stat().st_mtime_ns, path.stat().st_size
+    return None
