@@ -9,7 +9,6 @@ from cnnviz.core.architecture import Architecture
 from cnnviz.core.arrays import Array, Index, Progress, frozen, no_progress, unravel
 from cnnviz.core.network import Network
 from cnnviz.core.receptive_field import receptive_field
-from cnnviz.core.training import activations
 
 Box = tuple[slice, slice]
 
@@ -37,6 +36,8 @@ def strongest_patches(
     progress: Progress = no_progress,
 ) -> list[Patch]:
     """The best place in each of the pictures (bytes, N first) that excite a channel most."""
+    from cnnviz.core.training import activations  # Imports Numba, which the first screen must not.
+
     architecture = network.architecture
     # The layers after it need not run.
     layers = architecture.layers[: list(architecture.nodes).index(layer) + 1]

@@ -99,12 +99,12 @@ def _backward(trace: Trace, start: str, gradient: Array) -> Trace:
         return frozen(values.astype(trace.input.dtype, copy=False))
 
     names = list(trace.layers)
-    records = {
-        record.name: replace(record, output_grad=None, input_grads=(), param_grads={})
-        for record in trace
-    }
+    reached = names.index(start) + 1
+    records = dict(trace.layers)
+    for name in names[reached:]:
+        records[name] = replace(records[name], output_grad=None, input_grads=(), param_grads={})
     arriving = {start: gradient}
-    for name in reversed(names[: names.index(start) + 1]):
+    for name in reversed(names[:reached]):
         record = records[name]
         # A branch that leads nowhere has no effect.
         grad = recorded(arriving[name] if name in arriving else np.zeros_like(record.output))

@@ -1,12 +1,13 @@
 """What all the views share: the workbench, the theme, background jobs and messages."""
 
+import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import TracebackType
 from typing import Any
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QGuiApplication
 
 from cnnviz.core.arrays import Progress
@@ -146,12 +147,17 @@ class Session(QObject):
         self.bench.give_up()
 
     def _compile(self) -> None:
+        first_screen = threading.Event()
+        QTimer.singleShot(150, self, first_screen.set)
+
         def work(progress: Progress) -> None:
             try:
+                # Until then, it would only take the GIL from the window that is being built.
+                first_screen.wait(timeout=1.5)
                 warm_up(progress)
                 Session._kernels_are_ready = True
             finally:
                 compiling.clear()
 
-        job = self.jobs.start("Compiling the engine, on the first start only", work, patience=1.5)
+        job = self.jobs.start("Compiling the engine, on the first start only", work, patience=2.5)
         job.cancellable = False

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF
@@ -46,13 +46,19 @@ class Column:
     # Probabilities, drawn as bars.
     bars: bool = False
 
-    def map_rect(self, place: int) -> QRectF:
-        row, column = divmod(place, self.across)
-        return self.first.translated(column * self.pitch.x(), row * self.pitch.y())
+    @cached_property
+    def maps(self) -> list[QRectF]:
+        places = (divmod(place, self.across) for place in range(self.count))
+        return [self.first.translated(x * self.pitch.x(), y * self.pitch.y()) for y, x in places]
 
-    def filter_rect(self, place: int) -> QRectF:
-        beside, side = self.map_rect(place), self.filter_side
-        return QRectF(beside.left() - side - GAP, round(beside.center().y() - side / 2), side, side)
+    @cached_property
+    def filters(self) -> list[QRectF]:
+        side = self.filter_side
+        return [
+            QRectF(beside.left() - side - GAP, round(beside.center().y() - side / 2), side, side)
+            for beside in self.maps
+            if side
+        ]
 
 
 @lru_cache(maxsize=8)
@@ -75,7 +81,7 @@ def _fitting_side(architecture: Architecture, width: int, room: int) -> int:
         columns = _place(architecture, side, room, frozenset())
         if columns[-1].rect.right() <= width:
             fitting.append((not any(column.folded for column in columns), side))
-        elif columns[-1].rect.right() > 1.2 * width:
+        elif columns[-1].rect.right() > 1.1 * width:
             break
     return max(fitting)[1] if fitting else min(room, SCROLLING_SIDE)
 

@@ -44,7 +44,7 @@ def draw_playhead(
     if segment.phase == "update":
         channels = overview.channels_of(column, still)
         if column.filter_side and frame.at[0] in channels:
-            canvas.outline(column.filter_rect(frame.at[0] - channels.start), colour, 2)
+            canvas.outline(column.filters[frame.at[0] - channels.start], colour, 2)
         return
     if not frame.at:
         return
@@ -59,7 +59,7 @@ def draw_playhead(
         _link_largest(canvas, overview, frame.working, here, still, colour)
     elif segment.part != "sum" and column.filter_side and not on_input:
         source = _map_of(overview, frame.record.sources[0], (frame.channel, 0, 0), still)
-        target = column.filter_rect(at[0] - overview.channels_of(column, still).start)
+        target = column.filters[at[0] - overview.channels_of(column, still).start]
         if source:
             canvas.outline(source, colour, 1)
             canvas.link(
@@ -86,7 +86,7 @@ def _cover_unfinished(canvas: Canvas, overview: Overview, frame: Frame, still: S
         maps = [(column.first, int(frame.done.sum()))]
     else:
         channels = overview.channels_of(column, still)
-        maps = [(column.map_rect(place), int(frame.done[c])) for place, c in enumerate(channels)]
+        maps = [(column.maps[place], int(frame.done[c])) for place, c in enumerate(channels)]
     for rect, done in maps:
         row, across = divmod(done, columns)
         if across:
@@ -164,7 +164,7 @@ def _boxes(overview: Overview, trace: Trace, factor: Factor, still: Still) -> li
         column = overview.column(factor.tensor.layer)
         channels = overview.channels_of(column, still)
         filters = set(index[:, 0].tolist()) & set(channels) if column.filter_side else ()
-        return [column.filter_rect(filter - channels.start) for filter in filters]
+        return [column.filters[filter - channels.start] for filter in filters]
     home = home_of(trace, Cell(factor.tensor))
     if home is None:
         return []

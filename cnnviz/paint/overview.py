@@ -95,7 +95,7 @@ class Overview:
         channels = self.channels_of(column, still)
         if name != INPUT and at[0] not in channels:
             return None
-        rect = column.map_rect(0 if name == INPUT else at[0] - channels.start)
+        rect = column.maps[0 if name == INPUT else at[0] - channels.start]
         return cell_rect(rect, column.cells, at[1], at[2], to[1] - at[1] + 1, to[2] - at[2] + 1)
 
     def hit(self, point: QPointF, still: Still) -> Hit | None:
@@ -138,12 +138,12 @@ class Overview:
             yield column.first, column.cells, Cell(tensor)
             return
         for place, channel in enumerate(self.channels_of(column, still)):
-            yield column.map_rect(place), column.cells, Cell(tensor, (channel,))
+            yield column.maps[place], column.cells, Cell(tensor, (channel,))
             if column.filter_side and self.scales:
                 weight = Tensor(column.name, "param", "weight")
                 slices = self.scales.trace.array(weight)[channel]
                 yield (
-                    column.filter_rect(place),
+                    column.filters[place],
                     slices.shape[1:],
                     Cell(weight, (channel, int(_strongest(slices[None])[0]))),
                 )
@@ -153,33 +153,40 @@ class Overview:
         return next((c.name for c in reversed(before) if c.starts_block), before[0].name)
 
     def draw_still(self, canvas: Canvas, still: Still, visible: QRectF) -> None:
-        theme = canvas.theme
-        for number, column in enumerate(self.columns):
-            if not column.rect.adjusted(-20, 0, 0, 0).intersects(visible):
-                continue
-            rect = column.rect
-            canvas.text(QRectF(rect.left(), 2, rect.width(), 18), column.name, bold=True)
-            shape = shape_text(column.shape, "×")
-            canvas.text(
-                QRectF(rect.left() - 3, 19, rect.width() + 6, 16),
-                shape + " ›" * column.folded,
-                SMALL,
-                theme.forward if column.folded else theme.muted,
-            )
-            if column.filter_side:
-                arrow = "←" if number >= still.gradients_from else "→"
-                canvas.text(QRectF(rect.left() - 17, 2, 18, 18), arrow, colour=theme.muted)
+        self.draw_numbers(canvas, still, visible)
+        self.draw_frames(canvas, still, visible)
+
+    def draw_numbers(self, canvas: Canvas, still: Still, visible: QRectF) -> None:
+        """The part of the still layer that changes with the trace."""
+        for column in self._within(visible):
             self._draw_maps(canvas, column, still)
-        self._draw_skips(canvas, visible)
         if self.scales:
             self._draw_legends(canvas, self.scales, still, visible)
+
+    def draw_frames(self, canvas: Canvas, still: Still, visible: QRectF) -> None:
+        """The part that does not: names, shapes, borders and skip connections."""
+        theme = canvas.theme
+        for column in self._within(visible):
+            rect, count = column.rect, len(self.channels_of(column, still))
+            canvas.text(QRectF(rect.left(), 2, rect.width(), 18), column.name, bold=True)
+            shape = shape_text(column.shape, "×") + " ›" * column.folded
+            colour = theme.forward if column.folded else theme.muted
+            canvas.text(QRectF(rect.left() - 3, 19, rect.width() + 6, 16), shape, SMALL, colour)
+            if column.filter_side:
+                arrow = "←" if self.numbers[column.name] >= still.gradients_from else "→"
+                canvas.text(QRectF(rect.left() - 17, 2, 18, 18), arrow, colour=theme.muted)
+            if not column.bars:
+                canvas.outlines(column.maps[:count] + column.filters[:count], theme.border)
+        self._draw_skips(canvas, visible)
+
+    def _within(self, visible: QRectF) -> list[Column]:
+        wider = visible.adjusted(0, 0, 20, 0)
+        return [column for column in self.columns if column.rect.intersects(wider)]
 
     def _draw_maps(self, canvas: Canvas, column: Column, still: Still) -> None:
         theme, scales, tensor = canvas.theme, self.scales, self.tensor_of(column, still)
         channels = self.channels_of(column, still)
-        rects = [
-            column.map_rect(place) for place in range(1 if self.is_row(column) else len(channels))
-        ]
+        rects = column.maps[: len(channels)]
         if column.bars:
             self._draw_bars(canvas, column)
             return
@@ -198,14 +205,9 @@ class Overview:
                 limits = np.abs(maps).max(axis=(1, 2), keepdims=True)
                 maps, scale = maps / np.where(limits > 0, limits, 1), Scale(scale.ramp, -1, 1)
             _draw_stack(canvas, rects, scale.colours(maps, theme))
-        if column.filter_side:
-            filters = [column.filter_rect(place) for place in range(len(channels))]
-            if scales:
-                _draw_stack(
-                    canvas, filters, self._filter_colours(canvas, scales, column.name, channels)
-                )
-            rects += filters
-        canvas.outlines(rects, theme.border)
+        if column.filter_side and scales:
+            colours = self._filter_colours(canvas, scales, column.name, channels)
+            _draw_stack(canvas, column.filters[: len(channels)], colours)
 
     def _filter_colours(self, canvas: Canvas, scales: Scales, layer: str, channels: range) -> Array:
         """A filter on a colour picture is drawn in colour; any other by its strongest slice."""
@@ -305,5 +307,7 @@ def _draw_stack(canvas: Canvas, rects: list[QRectF], colours: Array) -> None:
     """One image holds all the maps, as making an image costs more than drawing one."""
     _, height, width = colours.shape
     image = image_of(colours.reshape(-1, width))
-    for place, rect in enumerate(rects):
-        canvas.painter.drawImage(rect, image, QRectF(0, place * height, width, height))
+    draw, source = canvas.painter.drawImage, QRectF(0, 0, width, height)
+    for rect in rects:
+        draw(rect, image, source)
+        source.translate(0, height)

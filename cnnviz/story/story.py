@@ -15,7 +15,7 @@ from cnnviz.core.terms import LOSS, SUM, Cell, Tensor, Working
 from cnnviz.core.trace import Trace
 from cnnviz.core.update import Memory, Update, update
 from cnnviz.story.interest import opening
-from cnnviz.story.timeline import Segment, Timeline
+from cnnviz.story.timeline import Segment, timeline_of
 
 # Below this loss the gradients are too small to be worth watching.
 SURE = 0.01
@@ -47,7 +47,7 @@ class Story:
     ) -> None:
         self.trace = trace
         self.optimizer = optimizer or Optimizer()
-        self.timeline = Timeline(trace, self.optimizer.name)
+        self.timeline = timeline_of(trace, self.optimizer.name)
         self._memory = memory
         self._update: Update | None = None
 

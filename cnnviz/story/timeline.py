@@ -5,7 +5,7 @@ At a whole position its step is finished. On the way to it, that step's arithmet
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, NamedTuple
@@ -125,6 +125,20 @@ class Timeline:
                     return segment, tuple(map(int, rest))
                 break
         raise UserError(f"This pass has no position {address!r}.")
+
+
+_timelines: dict[Hashable, Timeline] = {}
+
+
+def timeline_of(trace: Trace, optimizer: OptimizerName) -> Timeline:
+    """A timeline does not depend on the numbers, so it is kept while the pen moves."""
+    start = trace.start[0] if trace.start else None
+    key = trace.network.architecture, trace.loss_name, start, optimizer
+    timeline = _timelines.get(key)
+    if timeline is None:
+        _timelines.clear()
+        timeline = _timelines[key] = Timeline(trace, optimizer)
+    return timeline
 
 
 def _chapter_of(segment: Segment) -> tuple[Phase, str]:

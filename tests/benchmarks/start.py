@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import pairwise
 
 # The app as the command starts it, with a timer that notes each turn of its event loop.
 WATCHED = """
@@ -23,7 +24,8 @@ ticks, progress, opened = [], set(), start.open_window
 def open_and_watch():
     window = opened()
     def tick():
-        if window.explore.closeup.scene.spots.areas and window.explore.sidebar.prediction.answer.text():
+        explore = window.explore
+        if explore.closeup.scene.spots.areas and explore.sidebar.prediction.answer.text():
             ticks.append(time.time())
         progress.add(window.activity.title.text())
         if len(ticks) > 20 and not window.session.jobs.running:
@@ -44,7 +46,7 @@ def launch(cache):
         ticks, progress = json.loads(
             subprocess.check_output([sys.executable, "-c", WATCHED], env=environment)
         )
-    longest = max(later - earlier for earlier, later in zip(ticks, ticks[1:], strict=False))
+    longest = max(later - earlier for earlier, later in pairwise(ticks))
     return ticks[0] - began, 1000 * longest, ticks[-1] - began, any(progress)
 
 

@@ -35,7 +35,7 @@ def timed(action):
 def report(name, times):
     median, high = np.percentile(times, [50, 95])
     print(
-        f"{name:<12} median {median:5.1f} ms   95% {high:5.1f} ms   worst {max(times):5.1f} ms   of {len(times)}"
+        f"{name:<10} median {median:.1f}, 95% {high:.1f}, worst {max(times):.1f} ms; n={len(times)}"
     )
 
 
@@ -110,9 +110,7 @@ def main():
         window.resize(1440, 900)
         settle(window)
         window.banner.hide()
-        print(
-            f"{name} on {QApplication.platformName()}, {window.width()} × {window.height()} at {window.devicePixelRatio():g}×"
-        )
+        print(name, QApplication.platformName(), window.size().toTuple(), window.devicePixelRatio())
         window.session.bench.change("Right answer", label=8)
         settle(window)
         if name == "digits":

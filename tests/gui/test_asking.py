@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -97,7 +98,7 @@ def test_the_tabs_show_each_part_the_formula_and_the_code(window, bench, explore
         click(tabs[name])
         pictures.append(scene.grab().toImage())
         assert name in (bench.frame.segment.part, bench.mode)
-    assert all(one != other for one, other in zip(pictures, pictures[1:], strict=False))
+    assert all(one != other for one, other in pairwise(pictures))
     click(tabs["turned"])
     assert (bench.frame.segment.part, explore.player.playing) == ("turn", True)
     explore.player.advance(3)

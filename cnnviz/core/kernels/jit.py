@@ -8,8 +8,6 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-import numba
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -19,6 +17,8 @@ compiling = threading.Event()
 
 def compiler(**options: Any) -> Callable[[Function], Function]:
     """A decorator that compiles on first call, frees the GIL, and caches the machine code."""
+    import numba  # Slow to import, so it waits until a kernel is needed.
+
     jit = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
 
     def decorate(function: Function) -> Function:
@@ -36,11 +36,15 @@ def compiler(**options: Any) -> Callable[[Function], Function]:
 
 def kernel(function: Function) -> Function:
     """Compile a plain kernel, with the arithmetic done in the order written."""
-    compiled: Any = compiler()(function)
+    compiled: Any = None
 
     @wraps(function)
     def run(*arguments: Any) -> Any:
-        return (function if impatient() and not compiled.signatures else compiled)(*arguments)
+        nonlocal compiled
+        if impatient() and not (compiled and compiled.signatures):
+            return function(*arguments)
+        compiled = compiled or compiler()(function)
+        return compiled(*arguments)
 
     return cast(Function, run)
 

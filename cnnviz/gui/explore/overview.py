@@ -72,14 +72,21 @@ class OverviewWidget(Painted):
         overview, frame, offset = self.overview, self.bench.frame, self.scroll_bar.value()
         still = overview.still_for(frame)
 
+        visible, layout = rect.translated(offset, 0), (overview.columns, still, offset)
+
+        def draw_frames(layer: Canvas) -> None:
+            layer.painter.translate(-offset, 0)
+            overview.draw_frames(layer, still, visible)
+
         def draw_still(layer: Canvas) -> None:
             layer.painter.translate(-offset, 0)
-            overview.draw_still(layer, still, rect.translated(offset, 0))
+            overview.draw_numbers(layer, still, visible)
+            layer.painter.drawPixmap(offset, 0, self.still("frames", layout, draw_frames))
 
         canvas.painter.translate(-offset, 0)
         if frame:
             overlay.draw_backdrop(canvas, overview, frame)
-        key = (overview.scales, overview.columns, still, offset)
+        key = (overview.scales, layout)
         canvas.painter.drawPixmap(offset, 0, self.still("maps", key, draw_still))
         self.lit = []
         if frame is None:

@@ -165,7 +165,7 @@ def result(stage: Stage) -> None:
             )
         canvas.spots.add(line.united(bar), Hit(f"loss {name} = {full(value)}"))
     if (others := on_other_pictures(step)) and frame.finished:
-        text = f"Of {others.pictures} other samples, {others.right_before} were right; now {others.right_after}."
+        text = "Of {} other samples, {} were right; now {}.".format(*others)
         colour = theme.error if others.harmed else theme.muted
         canvas.text(
             QRectF(left.left(), middle + 68, left.width(), LINE), text, colour=colour, align="left"
