@@ -161,7 +161,7 @@ def trained_run(network: "Network", source: str, epochs: int) -> "Run":
 
     settings, data = Settings(epochs=epochs), load_with_progress(source)
     fresh = fresh_network(network.architecture, data, settings.seed, name=network.name)
-    run = Run(fresh, data, settings, watched=False)
+    run = Run(fresh, data, settings)
     with progress_bar("Training") as progress:
         train_with_snapshots(run, progress)
     return run

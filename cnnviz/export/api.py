@@ -21,7 +21,7 @@ from cnnviz.export.headless import ensure_application
 from cnnviz.export.picking import layers_with_weights, pick_filters, pick_output
 from cnnviz.export.stills import Still, files_for, stills_of, verdict
 from cnnviz.export.video import save_film
-from cnnviz.export.writing import save_files
+from cnnviz.export.writing import is_there, save_files
 from cnnviz.paint.canvas import LARGE, Canvas
 from cnnviz.paint.closeup import zoomed
 from cnnviz.paint.overview import Overview
@@ -239,7 +239,7 @@ def _moment(trace: Trace, at: str, view: str, mode: Mode, look: Look) -> Still:
 
 def _target(where: Where, force: bool) -> Path:
     path = Path(where).expanduser()
-    if path.exists() and not force:
+    if is_there(path) and not force:
         raise UserError(f"{path}: it already exists. Pass force=True to replace it.")
     return path
 

@@ -128,6 +128,9 @@ def _svg(figure: Figure, look: Look) -> bytes:
     _paint_vectors(generator, figure, look)
     # Qt escapes the quotes and brackets in all text, so these patterns only ever meet markup.
     text = _printable(bytes(buffer.data().data()).decode(errors="replace"))
+    # Qt gives the size in millimetres, which comes back as a fraction more in pixels.
+    size = f'<svg width="{figure.width:.7g}" height="{figure.height:.7g}"'
+    text = re.sub('<svg width="[^"]*" height="[^"]*"', size, text, count=1)
     for family, fallback in (
         (f"{SANS},{MONO}", f"{SANS}, Helvetica, Arial, sans-serif"),
         (MONO, f"{MONO}, Menlo, Consolas, monospace"),
@@ -154,6 +157,7 @@ def _pdf(figure: Figure, look: Look) -> bytes:
 
 
 def _paint_vectors(device: QPaintDevice, figure: Figure, look: Look) -> None:
+    check_size(figure, min(look.scale, 2))
     with _SharpPainter(device) as painter:
         painter.setRenderHint(QPainter.RenderHint.LosslessImageRendering)
         if look.ground != "transparent":

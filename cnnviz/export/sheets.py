@@ -10,7 +10,7 @@ from cnnviz.core.arrays import Array
 from cnnviz.export.choices import Look
 from cnnviz.export.figure import Figure
 from cnnviz.export.picking import Picked
-from cnnviz.paint.canvas import BODY, LARGE, SMALL, Canvas, text_width
+from cnnviz.paint.canvas import BODY, LARGE, SMALL, Align, Canvas, text_width
 from cnnviz.paint.grids import Grid, draw_grid, draw_legend, legend_texts
 from cnnviz.paint.maps import tiled
 from cnnviz.paint.scales import Scale, rgb_colours
@@ -33,7 +33,7 @@ class Block:
     def __init__(self, picked: Picked, look: Look, room: tuple[int, int], note: str = "") -> None:
         self.picked, self.look = picked, look
         values = picked.values
-        self.is_row = values.size == len(values) and not picked.over
+        self.is_row = values.size == len(values) and values.ndim != 2
         self.in_colour = bool(picked.lights) and len(values) <= MOST_TILES
         # A row for each filter, and a column for each channel that it reads.
         self.is_table = values.ndim == 4 and values.shape[1] > 1 and not self.in_colour
@@ -53,14 +53,13 @@ class Block:
 
     def _reading(self) -> str:
         """How to read it, where that is not plain."""
-        values = self.picked.values
         if self.in_colour:
             return "as colours, grey is 0"
         if self.is_row:
             return "" if self.places is None else f"in rows of {self.shape[1]}"
         if self.is_table:
             return "filters down, channels across"
-        return "units down, inputs across" if self.picked.axes[0] == "unit" and values.size else ""
+        return "units down, inputs across" if self.picked.axes[0] == "unit" else ""
 
     def _captions(self) -> list[str]:
         scales = self.picked.scales
@@ -98,10 +97,9 @@ class Block:
             -(-count // self.across) * self.pitch[1] - gap,
         )
         self.has_legend = look.legend and not self.in_colour
+        legend = self.has_legend * max(200, 110 * len({s.ramp for s in self.picked.scales}))
         words = max(text_width(self.note), text_width(self.picked.title, LARGE, True)) + 1
-        self.width = max(
-            self.left + self.body[0], min(words, room[0]) * look.labels, 200 * self.has_legend
-        )
+        self.width = max(self.left + self.body[0], min(words, room[0]) * look.labels, legend)
         self.height = self.top + self.body[1] + LEGEND * self.has_legend
 
     def _snap(self, units: float) -> float:
@@ -124,8 +122,8 @@ class Block:
                 fills = self.pitch[0] - rect.width() < 9
                 under = QRectF(rect.left(), rect.bottom() + 2, self.pitch[0] - 3, CAPTION - 2)
                 under.setWidth(rect.width() + 1 if fills else under.width())
-                align = "centre" if fills else "left"
-                canvas.text(under, self.captions[place], SMALL, muted, align=align)  # type: ignore[arg-type]
+                align: Align = "centre" if fills else "left"
+                canvas.text(under, self.captions[place], SMALL, muted, align=align)
             elif self.is_table and self.look.labels:
                 self._draw_heads(canvas, rect, *divmod(place, self.across))
         if self.has_legend:
@@ -145,11 +143,11 @@ class Block:
         scales = self.picked.scales
         if len(set(scales)) == 1:
             draw_legend(canvas, rect, scales[0])
-        elif self.picked.layer == "input" and self.picked.what == "maps":
+        elif self.picked.layer == "input" and self.picked.what == "maps" and len(scales) <= 4:
+            each = (self.width + 12) / len(scales)
             for place, scale in enumerate(scales):
-                under = self.tile_rect(place % self.across, rect.left())
-                row = QRectF(under.left(), rect.top(), self.pitch[0] - 8, rect.height())
-                draw_legend(canvas, row, scale)
+                part = QRectF(rect.left() + place * each, rect.top(), each - 12, rect.height())
+                draw_legend(canvas, part, scale)
         else:
             draw_legend(canvas, rect, scales[0], ("−", "+ (a scale each)"))
 

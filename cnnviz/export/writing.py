@@ -1,5 +1,6 @@
 """Names that are safe as file names, and writing a set of files all or not at all."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
@@ -39,7 +40,7 @@ def distinct_names(names: Sequence[str]) -> list[str]:
 
 def save_files(files: Mapping[Path, Callable[[], bytes]], progress: Progress = no_progress) -> None:
     """No file takes its place until all are written, so Cancel or a full disk changes nothing."""
-    folders = {folder for path in files for folder in path.parents if not folder.exists()}
+    folders = {folder for path in files for folder in path.parents if not is_there(folder)}
     try:
         with ExitStack() as stack:
             for done, (path, content) in enumerate(files.items()):
@@ -52,6 +53,11 @@ def save_files(files: Mapping[Path, Callable[[], bytes]], progress: Progress = n
             with suppress(OSError):
                 folder.rmdir()
         raise
+
+
+def is_there(path: Path) -> bool:
+    """Unlike Path.exists, this does not fail in a folder that may not be read."""
+    return os.path.exists(path)  # noqa: PTH110
 
 
 def make_room_for(path: Path) -> None:

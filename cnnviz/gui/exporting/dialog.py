@@ -17,7 +17,7 @@ from cnnviz.export.figure import rendered
 from cnnviz.export.films import Film
 from cnnviz.export.stills import Still, files_for
 from cnnviz.export.video import save_film
-from cnnviz.export.writing import save_files
+from cnnviz.export.writing import is_there, save_files
 from cnnviz.gui.dialogs import ask_to_open, ask_to_save, open_dialog
 from cnnviz.gui.exporting.charts import chart_still
 from cnnviz.gui.exporting.form import Form
@@ -95,7 +95,8 @@ class ExportDialog(QDialog):
         self._replacing: Callable[[], None] | None = None
         self.setWindowTitle("Export")
         self.form, self.preview = Form(subject, order), Preview(self.session)
-        self.scrub = QSlider(Qt.Orientation.Horizontal, maximum=FILM_NOTCHES)
+        self.scrub = QSlider(Qt.Orientation.Horizontal)
+        self.scrub.setMaximum(FILM_NOTCHES)
         describe(self.scrub, "Look through it", "Look at other frames or files")
         self.words, self.message = ShortLabel("muted"), label("", "error", wrap=True)
         self.bar = QProgressBar(textVisible=False, maximum=1000)
@@ -149,7 +150,7 @@ class ExportDialog(QDialog):
         except UserError as error:
             self._arrange(str(error))
             return
-        if (there := [each for each in paths if each.exists()]) and not replace:
+        if (there := [each for each in paths if is_there(each)]) and not replace:
             self._replacing = partial(self.write, path, True)
             others = f" and {len(there) - 1} more are" if there[1:] else " is"
             self._arrange(f"{there[0].name}{others} already there. Replace, or export elsewhere.")

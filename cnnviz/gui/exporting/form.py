@@ -68,7 +68,8 @@ class Form(QWidget):
 
     def _number(self, name: str) -> QDoubleSpinBox:
         part, title, tip, ends, decimals, step, unit = NUMBERS[name]
-        box = QDoubleSpinBox(keyboardTracking=False, decimals=decimals, singleStep=step)
+        box = QDoubleSpinBox(decimals=decimals, singleStep=step)
+        box.setKeyboardTracking(False)
         box.setRange(*ends)
         box.setSuffix(unit)
         describe(box, title, tip)

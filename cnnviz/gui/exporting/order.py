@@ -79,7 +79,7 @@ class Order(Remembered, frozen=True, kw_only=True):
     def remembered(self) -> Any:
         """A length suits only the animation that it was chosen for."""
         kept = {name: getattr(self, name) for name in Remembered.__struct_fields__}
-        return msgspec.to_builtins(Remembered(**kept | {"pace": changed(self.pace, seconds=None)}))
+        return msgspec.to_builtins(kept | {"pace": changed(self.pace, seconds=None)})
 
 
 @dataclass(frozen=True)

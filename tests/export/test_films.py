@@ -1,0 +1,120 @@
+import json
+import subprocess
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import cnnviz
+from cnnviz.errors import UserError
+from cnnviz.export.choices import Look, Pace
+from cnnviz.export.figure import pil_image, rendered
+from cnnviz.export.films import film_of
+from cnnviz.export.moments import Scene
+from cnnviz.story.story import Story
+from tests.export.material import frames_of, needs, pixels
+from tests.training import finish, start
+
+
+def painted(film, share, pace):
+    figure, scale = film.figure(share, pace)
+    return pixels(pil_image(rendered(figure, Look(), scale), Look()))
+
+
+def visited(monkeypatch, trace, **chosen):
+    """The address of each of a film's frames."""
+    story, seen = Story(trace), []
+    film = film_of(story, Look(), **chosen)
+    monkeypatch.setattr(Scene, "draw", lambda _, canvas, rect, frame: seen.append(frame))
+    for share in np.linspace(0, 1, 600):
+        film.draw(None, None, share)
+    monkeypatch.undo()
+    positions = [frame.segment.first + frame.step for frame in seen]
+    assert positions == sorted(positions)
+    return list(dict.fromkeys(map(story.timeline.address, positions)))
+
+
+@pytest.mark.parametrize(("ending", "error"), [("gif", 0.5), ("webp", 0)])
+def test_every_frame_is_what_was_painted_for_its_time(trace, tmp_path, ending, error):
+    pace = Pace(seconds=1.5, fps=12, width=501, height=230)
+    path = cnnviz.animate(
+        trace, tmp_path / f"a.{ending}", "conv", seconds=1.5, fps=12, width=501, height=230
+    )
+    film, frames, elapsed = film_of(Story(trace), Look(), "conv"), frames_of(path), 0
+    for seen, length in frames:
+        wanted = painted(film, round(elapsed * 12 / 1000) / 17, pace)
+        assert seen.shape == (230, 501, 3) and np.abs(seen - wanted).mean() <= error
+        assert tuple(seen[0, 0]) == (255, 255, 255)
+        elapsed += length
+    assert len(frames) > 10 and abs(elapsed - 1500) <= 1
+
+
+def test_the_default_for_a_layer_is_a_small_loop_of_ten_seconds(tmp_path):
+    network = cnnviz.load("digits")
+    trace = network.trace(np.random.default_rng(0).random((1, 28, 28)), label=3)
+    path = cnnviz.animate(trace, tmp_path / "a.gif", "conv2", "backward")
+    with Image.open(path) as film:
+        assert film.info["loop"] == 0 and json.loads(film.info["comment"])["layer"] == "conv2"
+        lengths = [film.seek(n) or film.info["duration"] for n in range(film.n_frames)]
+    assert sum(lengths) == 10_000 and path.stat().st_size < 5_000_000
+
+
+@needs("ffmpeg")
+def test_mp4_has_the_frames_even_at_an_odd_size(trace, tmp_path):
+    path = cnnviz.animate(trace, tmp_path / "-a: b.mp4", "conv", seconds=1, fps=8, width=501)
+    command = ["ffmpeg", "-v", "error", "-i", path, "-f", "rawvideo", "-pix_fmt", "rgb24", "-"]
+    frames = np.frombuffer(subprocess.check_output(command), np.uint8).reshape(8, 190, 502, 3)
+    wanted = painted(film_of(Story(trace), Look(), "conv"), 1, Pace(width=501))
+    assert np.abs(frames[-1, :, :501] - wanted).mean() < 3
+
+
+def test_films_visit_what_was_asked_for(monkeypatch, trace):
+    def parts(**chosen):
+        addresses = visited(monkeypatch, trace, **chosen)
+        return list(dict.fromkeys(address.rstrip("/0123456789") for address in addresses))
+
+    assert parts(layer="conv", phase="backward") == ["backward/conv/weight", "backward/conv/input"]
+    assert parts(layer="conv", phase="backward", part="bias") == ["backward/conv/bias"]
+    assert parts(layer="dense", phase="update") == ["update/dense/weight", "update/result"]
+    assert parts(phase="forward") == [f"forward/{name}" for name in trace.layers]
+    assert parts(start="forward/softmax", end="loss") == ["forward/softmax", "loss/value"]
+    phases = dict.fromkeys(part.split("/")[0] for part in parts())
+    assert list(phases) == ["forward", "loss", "backward", "update"]
+    steps = visited(monkeypatch, trace, start="forward/conv/1/0/5", end="forward/conv/1/1/1")
+    assert steps == [f"forward/conv/1/{at}" for at in ("0/5", "0/6", "1/0", "1/1")]
+
+
+def test_the_sandbox_stops_at_every_position_of_the_chosen_sizes(monkeypatch):
+    trace = cnnviz.sandbox(height=5, width=7, size=3, stride=2, padding=1)
+    cells = [f"forward/conv/0/{row}/{column}" for row in range(3) for column in range(4)]
+    assert visited(monkeypatch, trace, layer="conv") == cells
+
+
+def test_a_run_gives_its_filters_and_its_charts(tmp_path):
+    run = finish(start(epochs=3))
+    path = cnnviz.animate_training(run, tmp_path / "a.webp", labels=False, seconds=2, fps=10)
+    frames = frames_of(path)
+    assert len(frames) == len(run.snapshots) > 2
+    assert sum(length for _, length in frames) == 2000
+    chart = pixels(cnnviz.chart(run, "loss", scale=1))
+    # The validation line is amber, and thin.
+    amber = np.abs(chart - (224, 123, 0)).max(axis=2) < 20
+    assert 300 < amber.sum() < 5000
+    clear = cnnviz.chart(run, "accuracy", scale=1, ground="transparent")
+    assert (np.asarray(clear)[..., 3] == 0).mean() > 0.7
+
+
+def test_what_cannot_be_made_is_refused_at_once(trace, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    for fault, (name, chosen) in {
+        "must end in": ("a.avi", {}),
+        "needs ffmpeg": ("a.mp4", {}),
+        "only WebP": ("a.gif", {"ground": "transparent"}),
+        "500 MB": ("a.webp", {"seconds": 900, "fps": 50}),
+        "frame rate": ("a.gif", {"fps": 0}),
+        "no weights": ("a.gif", {"layer": "relu", "phase": "update"}),
+        "comes before": ("a.gif", {"start": "backward", "end": "forward"}),
+    }.items():
+        with pytest.raises(UserError, match=fault):
+            cnnviz.animate(trace, tmp_path / name, **chosen)
+    assert not list(tmp_path.iterdir())
