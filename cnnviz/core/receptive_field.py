@@ -1,8 +1,10 @@
 """Which pixels can change a cell."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from cnnviz.core.architecture import Architecture
+from cnnviz.core.architecture import Architecture, Node
 from cnnviz.core.arrays import Array, Index, Pair
 from cnnviz.core.terms import INPUT
 
@@ -19,7 +21,7 @@ def receptive_field(architecture: Architecture, layer: str, at: Index) -> Array:
     return np.asarray(wanted[INPUT].any(axis=0))
 
 
-def field_sizes(architecture: Architecture) -> dict[str, Pair | None]:
+def field_sizes(nodes: Iterable[Node]) -> dict[str, Pair | None]:
     """The height and width that one cell of each layer spans on the input, padding included.
 
     None once the maps have been flattened.
@@ -27,7 +29,7 @@ def field_sizes(architecture: Architecture) -> dict[str, Pair | None]:
     # For rows and for columns: the first and last pixel of cell 0, and the pixels between cells.
     spans = {INPUT: np.array([[0, 0, 1], [0, 0, 1]], dtype=object)}
     sizes: dict[str, Pair | None] = {}
-    for node in architecture:
+    for node in nodes:
         if len(node.shape) == 1:
             sizes[node.name] = None
             continue

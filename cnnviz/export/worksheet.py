@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from PySide6.QtCore import QBuffer, QMarginsF, QPointF, QRectF
-from PySide6.QtGui import QFont, QPageSize, QPainter, QPdfWriter
+from PySide6.QtGui import QPageSize, QPainter, QPdfWriter
 
 from cnnviz.core.arrays import Progress, no_progress
 from cnnviz.course import practice
@@ -89,15 +89,6 @@ class Block:
             line.translate(0, LINE)
 
 
-class _PlainSigns(QPainter):
-    """Beside digits, Inter swaps + − × = for raised forms that a PDF cannot copy or read aloud."""
-
-    def setFont(self, font: QFont | str | Sequence[str]) -> None:
-        plain = QFont(font)
-        plain.setFeature(QFont.Tag("calt"), 0)
-        super().setFont(plain)
-
-
 def _pdf(sheet: Worksheet, exercises: list[Exercise], is_key: bool, progress: Progress) -> bytes:
     buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
@@ -118,7 +109,7 @@ def _pdf(sheet: Worksheet, exercises: list[Exercise], is_key: bool, progress: Pr
         pages[-1].append((top, block))
         top += block.height + GAP
     about = f"Set {sheet.seed} · {practice.LEVELS[sheet.level]}" + " · Answer key" * is_key
-    with _PlainSigns(writer) as painter:
+    with QPainter(writer) as painter:
         canvas = Canvas(painter, LIGHT)
         _draw_head(canvas, room, writer.title(), is_key)
         for number, page in enumerate(pages, 1):

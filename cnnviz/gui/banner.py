@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 
-from PySide6.QtCore import QEvent, QObject, QPoint, Qt, QTimer
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import QCursor
 from PySide6.QtWidgets import QFrame, QLabel, QProgressBar, QWidget
 
@@ -13,16 +13,17 @@ from cnnviz.gui.widgets import ShortLabel, button, label, row, set_kind
 
 
 class Banner(QFrame):
-    """Floats over the top of its parent. Errors and offers stay until they are closed."""
+    """Floats in the bar's free room, or below it. Errors and offers stay until they are closed."""
 
-    def __init__(self, session: Session, parent: QWidget) -> None:
+    def __init__(self, session: Session, parent: QWidget, activity: "Activity") -> None:
         super().__init__(parent)
+        self._activity = activity
         self.message = label(wrap=True)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.message.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._offers = row()
         close = button("×", "Close this message (Esc)", self.hide, "flat")
-        self._row = row(self.message, self._offers, close, margins=(12, 5, 6, 5), spacing=10)
+        self._row = row(self.message, self._offers, close, margins=(12, 2, 6, 2), spacing=10)
         self._row.setStretch(0, 1)
         self.setLayout(self._row)
         self._timer = QTimer(self, singleShot=True, interval=6000)
@@ -30,6 +31,7 @@ class Banner(QFrame):
         self.hide()
         session.said.connect(self.say)
         parent.installEventFilter(self)
+        activity.changed.connect(self._place)
 
     def say(self, text: str, is_error: bool, offers: Sequence[Offer]) -> None:
         while item := self._offers.takeAt(0):
@@ -67,14 +69,24 @@ class Banner(QFrame):
             if self._offers.indexOf(offer) >= 0:
                 offer.show()
         text = self.message.fontMetrics().horizontalAdvance(self.message.text())
-        width = min(text + self._offers.sizeHint().width() + 80, parent.width() - 60, 900)
+        wanted = text + self._offers.sizeHint().width() + 80
+        room = self._activity
+        free = QRect(room.mapTo(parent, QPoint(0, 0)), room.size())
+        if room.isVisible() and wanted <= free.width() and not self._activity.job:
+            self.setGeometry(free.center().x() - wanted // 2, 2, wanted, 35)
+            return
+        width = min(wanted, parent.width() - 300, 900)
+        height = max(36, self._row.heightForWidth(width) + 2)
+        top = 46 if room.isVisible() else 4
         self.setGeometry(
-            (parent.width() - width) // 2, 4, width, max(36, self._row.heightForWidth(width) + 2)
+            max((parent.width() - width) // 2, min(268, parent.width() - width)), top, width, height
         )
 
 
 class Activity(QWidget):
     """The oldest job that has gone on long enough to be noticed, with its progress and Cancel."""
+
+    changed = Signal()
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -97,7 +109,10 @@ class Activity(QWidget):
 
     def _refresh(self) -> None:
         titled = [job for job in self.jobs.running if job.title and not job.cancelled]
-        self.job = job = next((job for job in titled if job.shown_from <= time.monotonic()), None)
+        job = next((job for job in titled if job.shown_from <= time.monotonic()), None)
+        if job is not self.job:
+            self.job = job
+            self.changed.emit()
         if not titled:
             self._timer.stop()
         elif not self._timer.isActive():

@@ -65,7 +65,10 @@ class MainWindow(QMainWindow):
         self._screens = QStackedWidget()
         self._screens.addWidget(self.desk)
         self.setCentralWidget(self._screens)
-        self.banner, self.readout = Banner(session, self._screens), Readout(session, self)
+        self.banner, self.readout = (
+            Banner(session, self._screens, self.activity),
+            Readout(session, self),
+        )
         self.entries: dict[str, actions.Entry] = {}
         for title, items in actions.menus(self).items():
             actions.fill(self.menuBar().addMenu(title), items, self.entries)

@@ -13,6 +13,7 @@ from cnnviz.paint.scales import image_of
 from cnnviz.paint.theme import Theme, font
 
 Align = Literal["left", "centre", "right"]
+ALIGNMENTS = {"left": 0, "centre": 0.5, "right": 1}
 SMALL, BODY, LARGE = 12, 13, 16
 LINE = 20
 
@@ -122,12 +123,13 @@ class Canvas:
         mono: bool = False,
     ) -> QRectF:
         """One line, in the middle of the rect's height, cut short if it is too wide."""
-        width, room = text_width(text, size, bold, mono), rect.width()
+        left, top, room, height = rect.getRect()  # type: ignore[misc]
+        width = text_width(text, size, bold, mono)
         if width > room + 0.5:
             text = _metrics(size, bold, mono).elidedText(text, Qt.TextElideMode.ElideRight, room)
             width = text_width(text, size, bold, mono)
-        left = rect.left() + {"left": 0, "centre": 0.5, "right": 1}[align] * (room - width)
-        middle = rect.top() + rect.height() / 2
+        left += ALIGNMENTS[align] * (room - width)
+        middle = top + height / 2
         self._use(font(size, bold, mono), colour)
         self.painter.drawText(QPointF(left, middle + 0.36 * size), text)
         drawn = QRectF(left, middle - size / 2, width, size)

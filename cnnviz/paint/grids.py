@@ -8,7 +8,18 @@ from PySide6.QtCore import QRectF
 
 from cnnviz.core.arrays import Array, Index
 from cnnviz.core.terms import Factor
-from cnnviz.paint.canvas import BODY, LARGE, LINE, SMALL, Align, Canvas, Hit, cell_rect, text_width
+from cnnviz.paint.canvas import (
+    ALIGNMENTS,
+    BODY,
+    LARGE,
+    LINE,
+    SMALL,
+    Align,
+    Canvas,
+    Hit,
+    cell_rect,
+    text_width,
+)
 from cnnviz.paint.scales import LEVELS, Scale, colour_table
 from cnnviz.story.equations import Line, Shown, shown_factor
 from cnnviz.story.numbers import full, number, significant
@@ -216,7 +227,7 @@ def draw_line(
     size = max(fitted, 8)
     widths = [text_width(word, size, bool(shown)) for word, shown in words]
     total = sum(widths) + 0.36 * size * (len(words) - 1)
-    x = start = rect.left() + {"left": 0, "centre": 0.5, "right": 1}[align] * (rect.width() - total)
+    x = start = rect.left() + ALIGNMENTS[align] * (rect.width() - total)
     for (word, shown), width in zip(words, widths, strict=True):
         place = QRectF(x, rect.top(), width, rect.height())
         canvas.text(

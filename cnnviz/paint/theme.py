@@ -109,4 +109,6 @@ def font(size: int = 13, bold: bool = False, mono: bool = False) -> QFont:
     # Unhinted text has the same width at every scale, so a layout holds in any export.
     chosen.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
     chosen.setStyleStrategy(QFont.StyleStrategy.NoSubpixelAntialias)
+    # Beside digits, Inter would swap + − × = for raised forms that a PDF cannot copy or read aloud.
+    chosen.setFeature(QFont.Tag("calt"), 0)
     return chosen

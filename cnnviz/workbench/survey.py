@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
 
 from cnnviz.core.architecture import Architecture, Node, connect
 from cnnviz.core.arrays import Pair, Shape, shape_text
@@ -36,7 +35,7 @@ class Survey:
         self.draft = draft
         self.nodes, self.fault = placed(draft)
         # It reads nothing but the nodes, so it also serves the part of a draft that works.
-        fields = field_sizes(cast(Architecture, self.nodes.values()))
+        fields = field_sizes(self.nodes.values())
         pairs = zip(draft.layers, draft.names, strict=False)
         sources = {layer.name: layer.inputs or (before,) for layer, before in pairs}
         read = {name for names in sources.values() for name in names} | {draft.names[-1]}

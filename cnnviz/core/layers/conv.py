@@ -39,8 +39,8 @@ class Conv(Layer, frozen=True, kw_only=True, tag="conv"):
             "Arithmetic",
             "window",
             "output",
-            "Each number under the window is multiplied by the weight in the same place, and the "
-            "products are added. The sum is large where the input looks like the filter.",
+            "Each number under the window is multiplied by the weight in the same place. "
+            "The sum is large where the input looks like the filter.",
             r"\V{y_{f,r,c}} = \sum_{k,i,j} \V{x_{k,\,sr+di,\,sc+dj}} \cdot \W{w_{f,k,i,j}}"
             r" + \W{b_f}",
             kernels.conv_forward,

@@ -51,7 +51,14 @@ class Scene(Painted):
             return Words("", "", "")
         if self.asker.notice and frame.segment.phase == "update":
             return Words(captions.title(frame), "", "")
-        return words_for(frame, self.bench.mode, self.asker.answer)
+        words = words_for(frame, self.bench.mode, self.asker.answer)
+        if (
+            frame.segment.first == 0
+            and self.bench.mode == "arithmetic"
+            and not self.bench.trail.past
+        ):
+            return words._replace(sentence=f"{words.sentence} Click any number to trace it back.")
+        return words
 
     def zoom(self) -> float:
         return zoom_for(self.width(), self.height(), self._roomy)

@@ -145,7 +145,6 @@ class Pad(Painted):
             return
         else:
             self._points.append(point)
-        self.update()
         self._follow.start()
 
     def _release(self) -> None:

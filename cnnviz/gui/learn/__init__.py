@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cnnviz.gui.window import MainWindow
 
-OFFER = "New to convolutional networks? The course takes you through them, hands on."
+OFFER = "New to convolutional networks?"
 
 
 def greet(window: "MainWindow") -> None:
