@@ -25,6 +25,7 @@ BLOCKS: dict[str, Any] = {
     "question": Question,
     "task": Task,
 }
+LONGEST_STEP = 20_000
 
 
 class Mistake(UserError):
@@ -192,6 +193,8 @@ def parse_lesson(text: str, path: Path) -> Lesson:
     for (name, start, blocks), end in zip(parts[1:], ends[1:], strict=True):
         if not name or name in steps:
             raise Mistake.at(path, start + 1, "each step needs a title of its own.")
+        if sum(map(len, lines[start:end])) > LONGEST_STEP:
+            raise Mistake.at(path, start + 1, f"a step can have {LONGEST_STEP:,} letters at most.")
         steps[name] = _step(name, path, lines, start, end, blocks)
     return Lesson(path, title, " ".join(head.split()), header, source, tuple(steps.values()))
 

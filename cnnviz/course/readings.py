@@ -54,7 +54,8 @@ def _selected(state: State) -> Cell:
 def _selected_pixel(state: State) -> Array:
     if _selected(state).tensor != PICTURE:
         raise UserError("no pixel is selected.")
-    return pixels_of(state)[:, *_selected(state).at[1:]]
+    _, row, column = _selected(state).at
+    return pixels_of(state)[:, row, column]
 
 
 def _class_name(trace: Trace) -> str:
@@ -175,6 +176,8 @@ def read(text: str, state: State, lesson: Lesson) -> Value:
     if isinstance(value, str):
         raise UserError(f"{name} is text, not numbers.")
     values = part_of(np.asarray(value), index, text)
+    if not values.size:
+        raise UserError(f"{text} holds no numbers.")
     for summary in reversed(summaries):
         values = np.asarray(summary(values))
     return values

@@ -16,9 +16,11 @@ from cnnviz.course.schema import Change, Question, Task
 from cnnviz.course.staging import changed
 from cnnviz.course.state import State
 from cnnviz.errors import UserError
+from cnnviz.gui.learn.director import Director
 from cnnviz.gui.learn.exercise import ExerciseCard
 from cnnviz.gui.learn.markup import markup
 from cnnviz.gui.learn.page import StepPage
+from cnnviz.gui.learn.player import LessonPlayer
 from cnnviz.gui.learn.pointer import locate
 from cnnviz.gui.learn.view import View
 from cnnviz.gui.window import MainWindow
@@ -56,11 +58,12 @@ class Checker:
         window.show_view("learn")
         self.view: View = window.view("learn")
         self.view.progress.recording = False
-        self.player, self.director = self.view.player, self.view.director
+        self.player: LessonPlayer = self.view.player
+        self.director: Director = self.view.director
         # Called when a step is on show ("start"), and when its exercise is solved ("end").
         self.on_show: Callable[[Lesson, int, str], object] = lambda *_: None
         self._complaints: list[str] = []
-        self.session.said.connect(lambda text, bad, _: bad and self._complaints.append(text))
+        self.session.said.connect(self._hear)
 
     def check(self, lesson: Lesson) -> Report:
         """The first mistake of each step."""
@@ -75,6 +78,10 @@ class Checker:
                 if str(mistake) not in report.mistakes:
                     report.mistakes.append(str(mistake))
         return report
+
+    def _hear(self, text: str, is_error: bool) -> None:
+        if is_error:
+            self._complaints.append(text)
 
     def _check_step(self, lesson: Lesson, number: int) -> None:
         step, page = lesson.steps[number], self._open(lesson, number)
@@ -239,6 +246,6 @@ def _texts_of(step: Step) -> list[str]:
 def _answer(card: ExerciseCard, values: Array) -> bool:
     assert card.fields is not None
     for box, value in zip(card.fields.boxes, np.ravel(values).tolist(), strict=True):
-        box.setText(repr(value))
+        box.setText(f"{value:.12g}")
     card.check.click()
     return card.is_done

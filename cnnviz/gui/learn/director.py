@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, QTimer, QVariantAnimation, Signal
+from PySide6.QtCore import QCoreApplication, QEvent, QObject, QTimer, QVariantAnimation, Signal
 from PySide6.QtWidgets import QWidget
 
 from cnnviz.course.schema import Change
@@ -12,8 +12,9 @@ from cnnviz.course.staging import at_slide
 from cnnviz.course.state import State
 from cnnviz.gui.learn.figures import FIGURES
 from cnnviz.gui.learn.figures.figure import FigureView
-from cnnviz.gui.learn.pointer import Pointer
+from cnnviz.gui.learn.pointer import Covers, Rings
 from cnnviz.gui.learn.workshops import Workshops
+from cnnviz.gui.session import Session
 from cnnviz.story import tour
 from cnnviz.story.story import GLIDE
 from cnnviz.workbench.bench import Shelved
@@ -30,9 +31,11 @@ class Director(QObject):
 
     def __init__(self, window: "MainWindow") -> None:
         super().__init__(window)
-        self.window, self.session, self.bench = window, window.session, window.session.bench
+        self.window = window
+        self.session: Session = window.session
+        self.bench = self.session.bench
         self.explore = window.explore
-        self.pointer = Pointer(self.session, window.stack)
+        self.overlays = Covers(self.session, window.stack), Rings(self.session, window.stack)
         # As last presented. None while the user's own work is on the bench.
         self.state: State | None = None
         self.rings: tuple[str, ...] = ()
@@ -85,6 +88,11 @@ class Director(QObject):
         self._topic = self._present_topic()
         self._move(change)
         self._timer.start()
+        if self.covers:
+            # Painted unseen first, so that what must be covered is never on screen without.
+            for _ in range(2):
+                QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+            self.live_view.grab()
         self.follow()
 
     def point_at(self, target: str) -> None:
@@ -101,11 +109,9 @@ class Director(QObject):
         """A close-up's landmarks mean other things in another scene."""
         self._topic = self._topic or self._present_topic()
         elsewhere = self._topic != self._present_topic()
-        rings, covers = (
-            [target for target in targets if not (elsewhere and target.startswith("closeup/"))]
-            for targets in (self.rings, self.covers)
-        )
-        self.pointer.follow(self.live_view, rings, covers)
+        for overlay, targets in zip(self.overlays, (self.covers, self.rings), strict=True):
+            due = [each for each in targets if not (elsewhere and each.startswith("closeup/"))]
+            overlay.follow(self.live_view, due)
 
     def finish_playing(self) -> None:
         if self._arrival.state() == QVariantAnimation.State.Running:
@@ -117,7 +123,8 @@ class Director(QObject):
         """The user's own work returns, as it was."""
         self._stop()
         self._timer.stop()
-        self.pointer.hide()
+        for overlay in self.overlays:
+            overlay.hide()
         self.state, self.rings, self.covers = None, (), ()
         if self._shelved:
             shelved, self._shelved = self._shelved, None

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtWidgets import QFrame, QPushButton, QSizePolicy, QWidget
 
 from cnnviz.course.readings import written
@@ -20,14 +20,23 @@ class OptionButton(QPushButton):
     def __init__(self, text: str) -> None:
         super().__init__()
         self.words = label(text, wrap=True)
+        self.words.setParent(self)
+        self.words.setStyleSheet("font-size: 14px")
         self.setAccessibleName(text)
         self.setToolTip("Choose this answer")
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.setLayout(row(self.words, margins=(9, 5, 9, 5)))
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
     def resizeEvent(self, event: object) -> None:
-        self.setFixedHeight(self.words.heightForWidth(self.width() - 18) + 12)
+        width = self.width() - 18
+        self.words.setGeometry(9, 6, width, self.words.heightForWidth(width))
+        self.updateGeometry()
+
+    def sizeHint(self) -> QSize:
+        return QSize(100, self.words.height() + 12)
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint()
 
 
 class ExerciseCard(QFrame):

@@ -25,7 +25,7 @@ class Fields(QWidget):
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setSpacing(3)
-        grid.setAlignment(Qt.AlignmentFlag.AlignLeft)
+        grid.setColumnStretch(2 * shape[1], 1)
         for number, (row, column) in enumerate(np.ndindex(shape)):
             box = QLineEdit(maxLength=24, alignment=Qt.AlignmentFlag.AlignCenter)
             place = f", row {row}, column {column}" * (self._wrong.size > 1)

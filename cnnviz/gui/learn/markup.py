@@ -99,7 +99,9 @@ class _Writer:
         return self._shown(ImageQt(picture).copy(), width)
 
     def math_inline(self, tokens: Sequence[Token], place: int, *_: Any) -> str:
-        return self._formula(tokens[place].content, True)
+        latex = tokens[place].content
+        # A picture of one letter cannot be made to sit on the line.
+        return f"<i>{latex}</i>" if latex.isalpha() else self._formula(latex, True)
 
     def math_block(self, tokens: Sequence[Token], place: int, *_: Any) -> str:
         return (

@@ -19,7 +19,7 @@ from cnnviz.gui.learn.markup import markup
 from cnnviz.gui.learn.page import StepPage
 from cnnviz.gui.painted import Painted
 from cnnviz.gui.session import Session
-from cnnviz.gui.widgets import ShortLabel, button, column, holder, label, row, set_kind
+from cnnviz.gui.widgets import ShortLabel, button, column, holder, label, plain_tip, row, set_kind
 from cnnviz.paint.canvas import Canvas, Hit
 from cnnviz.paint.theme import Theme
 
@@ -112,6 +112,7 @@ class LessonPlayer(QWidget):
     def open(self, lesson: Lesson, number: int, title: str) -> None:
         self.lesson = lesson
         self.title.setText(title)
+        self.title.setToolTip(plain_tip(title))
         self.go(number)
 
     def close_lesson(self, title: str) -> None:

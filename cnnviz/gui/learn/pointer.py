@@ -1,16 +1,18 @@
 """Rings around what a step talks about, and covers over what would give its answer away."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 from PySide6.QtCore import QMargins, QPoint, QRect, QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QRegion
 from PySide6.QtWidgets import QWidget
 
+from cnnviz.gui.explore.closeup import Scene
 from cnnviz.gui.explore.overview import OverviewWidget
 from cnnviz.gui.painted import Painted
 from cnnviz.gui.session import Session
-from cnnviz.paint.canvas import Canvas
+from cnnviz.paint.canvas import LINE, Canvas
 
 # Short names for Explore's parts. Any other control goes by its accessible name.
 SHORT = {
@@ -20,6 +22,8 @@ SHORT = {
     "sees": "what the network sees",
 }
 COLUMNS = ("layer", "output", "weights", "multiplications", "field")
+# The close-up's grids, whose titles belong inside the ring.
+TITLED = ("window", "filter", "products")
 RING = QMargins(3, 3, 3, 3)
 
 
@@ -37,8 +41,10 @@ def locate(view: QWidget, target: str) -> QRect | None:
         if found is None:
             return None
         rect &= found
-    rect &= widget.visibleRegion().boundingRect()
-    return None if rect.isEmpty() else rect.translated(widget.mapTo(view, QPoint()))
+    # Any parent may cut it off, as one that scrolls does.
+    while widget is not view and (parent := widget.parentWidget()):
+        rect, widget = rect.translated(widget.pos()) & parent.rect(), parent
+    return None if rect.isEmpty() else rect
 
 
 def _table_row(view: Any, part: str) -> QRect | None:
@@ -66,48 +72,63 @@ def _landmark(widget: QWidget, part: str) -> QRect | None:
         is_there = part in widget.overview.numbers
         return widget.to_pixels(widget.column_rect(part)) if is_there else None
     if isinstance(widget, Painted) and part in widget.landmarks:
-        return widget.to_pixels(widget.landmarks[part])
+        titled = isinstance(widget, Scene) and part in TITLED
+        return widget.to_pixels(widget.landmarks[part].adjusted(0, -LINE * titled, 0, 0))
     return None
 
 
-class Pointer(QWidget):
-    """Lies over the live view. Clicks pass through it."""
+class Overlay(QWidget):
+    """Marks over the live view. Only they are part of the widget, so the rest repaints alone."""
 
     def __init__(self, session: Session, parent: QWidget) -> None:
         super().__init__(parent)
         self.session = session
-        self.rings: list[QRect] = []
-        self.covers: list[QRect] = []
-        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.rects: list[QRect] = []
         self.hide()
 
-    def follow(self, view: QWidget, rings: Sequence[str], covers: Sequence[str]) -> None:
-        found = [
-            [rect for t in targets if (rect := locate(view, t))] for targets in (rings, covers)
-        ]
-        if [self.rings, self.covers] != found or self.geometry() != view.geometry():
-            self.rings, self.covers = found
+    def region_of(self, rect: QRect) -> QRegion:
+        raise NotImplementedError
+
+    def draw(self, canvas: Canvas, rect: QRect) -> None:
+        raise NotImplementedError
+
+    def follow(self, view: QWidget, targets: Sequence[str]) -> None:
+        rects = [rect for target in targets if (rect := locate(view, target))]
+        if rects != self.rects or self.geometry() != view.geometry():
+            self.rects = rects
             self.setGeometry(view.geometry())
-            # Only the marks are part of the widget, so what moves between them repaints alone.
-            region = QRegion()
-            for rect in self.rings:
-                region += QRegion(rect + RING * 2) - QRegion(rect - RING)
-            for rect in self.covers:
-                region += rect + RING
-            self.setMask(region)
+            self.setMask(reduce(QRegion.united, map(self.region_of, rects), QRegion()))
             self.update()
-        self.setVisible(bool(self.rings or self.covers))
+        self.setVisible(bool(rects))
         self.raise_()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        theme = self.session.theme
         with QPainter(self) as painter:
-            canvas = Canvas(painter, theme)
-            for rect in self.covers:
-                canvas.fill(QRectF(rect + RING), theme.soft, 6)
-                canvas.text(
-                    QRectF(rect), "?", min(28, max(13, rect.height() - 4)), theme.muted, True
-                )
-            for rect in self.rings:
-                canvas.outline(QRectF(rect + RING), theme.tint(theme.forward, 0.3), 6, 8)
-                canvas.outline(QRectF(rect + RING), theme.forward, 2, 8)
+            for rect in self.rects:
+                self.draw(Canvas(painter, self.session.theme), rect)
+
+
+class Rings(Overlay):
+    def __init__(self, session: Session, parent: QWidget) -> None:
+        super().__init__(session, parent)
+        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+
+    def region_of(self, rect: QRect) -> QRegion:
+        return QRegion(rect + RING * 2) - QRegion(rect - RING)
+
+    def draw(self, canvas: Canvas, rect: QRect) -> None:
+        theme = canvas.theme
+        canvas.outline(QRectF(rect + RING), theme.tint(theme.forward, 0.3), 6, 8)
+        canvas.outline(QRectF(rect + RING), theme.forward, 2, 8)
+
+
+class Covers(Overlay):
+    """They stop the mouse too, or pointing would read out what they hide."""
+
+    def region_of(self, rect: QRect) -> QRegion:
+        return QRegion(rect + RING)
+
+    def draw(self, canvas: Canvas, rect: QRect) -> None:
+        theme = canvas.theme
+        canvas.fill(QRectF(rect + RING), theme.soft, 6)
+        canvas.text(QRectF(rect), "?", min(28, max(13, rect.height() - 4)), theme.muted, True)

@@ -78,7 +78,7 @@ class Workshops(QObject):
 
     def open_work(self) -> None:
         """Put the weights that the lesson's run has learned on the bench, if they are on show."""
-        if self.window.stack.currentWidget() is self._train and self._seen():
+        if self._seen() and self._train.isVisible():
             self._train.trainer.open_on_bench()
 
     def give_back(self, closing: bool = False) -> None:
@@ -107,7 +107,7 @@ class Workshops(QObject):
         return view
 
     def _set_up(self, training: Training, change: Change, afresh: bool) -> None:
-        """A step that starts the run takes over one that the learner has made. Others begin anew."""
+        """A step that starts a run takes over the learner's, if it is alike. Others begin anew."""
         from cnnviz.gui.train.driver import Task
 
         driver, trainer = self._train.desk.driver, self._train.trainer

@@ -85,6 +85,6 @@ class FigureView(QWidget):
 
 def draw_title(canvas: Canvas, over: QRectF, title: str, note: str = "") -> QRectF:
     """Above a grid, with a second line in grey if there is a note. Gives that line's place."""
-    line = QRectF(over.center().x() - 150, over.top() - LINE - 4, 300, LINE)
+    line = QRectF(over.center().x() - 150, over.top() - LINE - 7, 300, LINE)
     canvas.text(line.translated(0, -LINE * bool(note)), title, 14, bold=True)
     return canvas.text(line, note, colour=canvas.theme.muted)

@@ -80,8 +80,10 @@ class SignalPlot(Figure):
         pairs = zip(signal[at:].tolist(), taps.tolist(), strict=False)
         terms = [f"{number(value, 2)} × {number(tap, 2)}" for value, tap in pairs]
         terms += [f"bias {number(float(b))}" for b in record.params.get("bias", ()) if b]
+        used = [*signal[at : at + len(taps)], *taps, output[at]]
+        is_whole = all(is_exact(number(float(value), 2), value) for value in used)
         total = number(float(output[at]), 2)
-        return f"{'  +  '.join(terms)}  {'=' if is_exact(total, output[at]) else '≈'}  {total}"
+        return f"{'  +  '.join(terms)}  {'=' if is_whole else '≈'}  {total}"
 
 
 def _draw_wave(canvas: Canvas, area: QRectF, row: Grid, ends: tuple[float, float]) -> QRectF:
