@@ -6,12 +6,14 @@ With --cold, nothing is compiled yet, and only the opening of the view is measur
 display the window is painted offscreen.
 """
 
+import math
 import os
 import statistics
 import sys
 import tempfile
 import time
 from collections import defaultdict
+from pathlib import Path
 
 SECONDS = 1.6
 PANELS = ("filters", "gradients", "confusion", "mistakes", "runs")
@@ -51,6 +53,14 @@ class Pulse:
 def after(seconds):
     end = time.perf_counter() + seconds
     return lambda: time.perf_counter() > end
+
+
+def others_seconds():
+    """Processor time used by other programs, which spoils the figures. Known only on Linux."""
+    if sys.platform != "linux":
+        return math.nan
+    busy = sum(map(int, Path("/proc/stat").read_text().split()[1:4]))
+    return busy / os.sysconf("SC_CLK_TCK") - time.process_time()
 
 
 def speed_alone(trainer):
@@ -103,14 +113,18 @@ def measure_training(window, pulse, idle, names):
         phase = f"training, {panel}"
         pulse.during(phase, driver.start, lambda: trainer.is_learning)
         move, lift = scribbler(view.desk.tryout.pad) if panel == "drawing" else (lambda: None,) * 2
-        seen, began = run.pictures_seen, time.perf_counter()
+        seen, began, others = run.pictures_seen, time.perf_counter(), others_seconds()
         pulse.during(phase, lambda: None, after(SECONDS), move)
         speed = (run.pictures_seen - seen) / (time.perf_counter() - began)
+        others = max(others_seconds() - others, 0) / SECONDS
         lift()
         pulse.during("pause", driver.pause, idle)
         alone = (before + speed_alone(trainer)) / 2
         ratios.append(speed / alone)
-        print(f"{panel:10} {speed:8,.0f} of {alone:8,.0f} pictures a second: {ratios[-1]:.0%}")
+        print(
+            f"{panel:10} {speed:8,.0f} of {alone:8,.0f} pictures a second: {ratios[-1]:.0%}"
+            f" (other programs used {others:.0%} of a core)"
+        )
     print(f"Speed kept: median {statistics.median(ratios):.0%}, least {min(ratios):.0%}")
     pulse.during(None, driver.start, lambda: trainer.is_learning)
     window.show_view("explore")
@@ -151,12 +165,14 @@ def main(arguments):
         pulse.during(None, lambda: None, idle)
         pulse.during("doing nothing", lambda: None, after(0.5))
         began = time.perf_counter()
+        others = others_seconds()
         pulse.during("importing", lambda: window.show_view("train"), idle)
         view = window.view("train")
         pulse.during("building the view", lambda: None, lambda: view.is_built)
         print(f"The view is built after {time.perf_counter() - began:.2f} s")
         pulse.during("compiling, and loading mnist", lambda: None, idle)
         print(f"Ready to train after {time.perf_counter() - began:.2f} s")
+        print(f"Meanwhile other programs used {max(others_seconds() - others, 0):.1f} s of a core")
         if "--cold" not in arguments:
             measure_training(window, pulse, idle, names)
         for phase, seconds in pulse.longest.items():

@@ -21,6 +21,8 @@ ROW = 19
 
 
 class Axis(pg.AxisItem):  # type: ignore[misc]
+    picture: Any
+
     def boundingRect(self) -> QRectF:
         """With room for the labels at both ends, which would otherwise be left out."""
         return QRectF(super().boundingRect()).adjusted(-14, -9, 14, 9)
@@ -28,9 +30,12 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
     def paint(self, painter: QPainter, *_: Any) -> None:
         """pyqtgraph would replay a QPicture, which changes size with the device's resolution."""
         painter.setFont(self.style["tickFont"])
-        if specs := self.generateDrawSpecs(painter):
+        # It empties `picture` whenever the axis changes, so the layout can be kept there.
+        if self.picture is None:
+            self.picture = self.generateDrawSpecs(painter)
+        if self.picture:
             painter.save()
-            self.drawPicture(painter, *specs)
+            self.drawPicture(painter, *self.picture)
             painter.restore()
 
 
