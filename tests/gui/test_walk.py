@@ -1,0 +1,11 @@
+from tests.gui.walking import Walk
+
+
+def test_a_short_random_walk(qapp, tmp_path):
+    """The benchmark `walk` goes on for 20,000 actions, and watches the memory."""
+    with Walk(0, tmp_path) as walk:
+        for number in range(1, 401):
+            walk.step()
+            if number % 10 == 0:
+                walk.check_fully()
+    assert walk.counts["screens compared"] > 0

@@ -1,0 +1,272 @@
+"""A seeded random walk over whatever the real window offers at each moment."""
+
+import random
+import sys
+import threading
+import time
+from collections import Counter
+from contextlib import ExitStack
+from unittest import mock
+
+import numpy as np
+from PySide6.QtCore import QCoreApplication, QEvent, QPointF, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QAbstractItemView,
+    QAbstractSlider,
+    QAbstractSpinBox,
+    QApplication,
+    QComboBox,
+    QFileDialog,
+    QLineEdit,
+    QPlainTextEdit,
+    QWidget,
+)
+
+import cnnviz
+from cnnviz.files import pretrained
+from cnnviz.files.samples import sample
+from cnnviz.gui.explore.pad import Pad
+from cnnviz.gui.painted import Painted
+from cnnviz.workbench.setup import run
+from tests.gui.driving import click_at, drag, point_at, settle
+
+SIZE = (1280, 720)
+TEXTS = ["0", "1", "3", "-2", "0,5", "7", "", "two", "<b>=é/..", "1e9", "0, 1, 1"]
+CODE = "Conv2D(4, 3, input_shape=(28, 28, 1)), MaxPooling2D(), Flatten(), Dense(10)"
+# Each would take most of the walk's time. The benchmarks cover large networks.
+TOO_LARGE = ("alexnet", "zfnet", "vgg16", "googlenet", "resnet18")
+KEYS = [
+    Qt.Key_Space,
+    Qt.Key_Left,
+    Qt.Key_Right,
+    Qt.Key_PageDown,
+    Qt.Key_PageUp,
+    Qt.Key_Return,
+    Qt.Key_Tab,
+    Qt.Key_Escape,
+    Qt.Key_Delete,
+    Qt.Key_Down,
+]
+
+
+class Walk:
+    def __init__(self, seed, folder):
+        self.random, self.folder = random.Random(seed), folder
+        self.counts, self.recent, self.faults = Counter(), [], []
+        self.longest = (0.0, "")
+        sample("mnist-test-4").image.resize((90, 70)).save(folder / "four.png")
+        (folder / "broken.png").write_bytes(b"\x89PNG")
+
+    def __enter__(self):
+        self._exits = ExitStack()
+        offline = cnnviz.UserError("There is no download in this walk.")
+        for patch in (
+            mock.patch.object(pretrained, "load_pretrained", side_effect=offline),
+            mock.patch.object(sys, "excepthook", lambda _, error, __: self.faults.append(error)),
+            mock.patch.object(threading, "excepthook", lambda a: self.faults.append(a.exc_value)),
+        ):
+            self._exits.enter_context(patch)
+        self.open()
+        return self
+
+    def __exit__(self, *error):
+        self.close()
+        self._exits.close()
+
+    def open(self):
+        self.window = cnnviz.show()
+        self.window.resize(*SIZE)
+
+    def close(self):
+        self.window.close()
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+    def step(self):
+        began = time.monotonic()
+        dialog = QApplication.activeModalWidget()
+        if isinstance(dialog, QFileDialog):
+            name = self.answer(dialog)
+        elif dialog and self.random.random() < 0.15:
+            name = "close a dialog"
+            dialog.reject()
+        else:
+            moves = {self.use_control: 40, self.use_picture: 22, self.press_key: 10}
+            if not dialog:
+                moves |= {self.use_entry: 12, self.switch_view: 3, self.play: 3, self.restart: 0.15}
+            (move,) = self.random.choices(list(moves), list(moves.values()))
+            name = move(dialog or self.window) or "nothing"
+        self.recent = [*self.recent[-11:], name]
+        self.counts[name.partition(":")[0]] += 1
+        QApplication.processEvents()
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        self.longest = max(self.longest, (time.monotonic() - began, name))
+        if self.faults:
+            raise AssertionError(f"after {self.recent}") from self.faults.pop()
+        self.check_cheaply()
+
+    def offered(self, root, *kinds):
+        return [
+            widget
+            for widget in root.findChildren(QWidget)
+            if isinstance(widget, kinds) and widget.isVisible() and widget.isEnabled()
+        ]
+
+    def use_control(self, root):
+        kinds = (
+            QAbstractButton,
+            QComboBox,
+            QAbstractSlider,
+            QAbstractSpinBox,
+            QLineEdit,
+            QPlainTextEdit,
+            QAbstractItemView,
+        )
+        controls = self.offered(root, *kinds)
+        if not controls:
+            return None
+        control, chance = self.random.choice(controls), self.random
+        name = f"{type(control).__name__}: {control.accessibleName()}"
+        match control:
+            case QAbstractButton() if getattr(control, "menu", lambda: None)():
+                return f"menu: {self.pick_from(control.menu())}"
+            case QAbstractButton():
+                control.click()
+            case QComboBox() if control.count():
+                row = chance.randrange(control.count())
+                if not control.itemText(row).startswith(TOO_LARGE):
+                    control.setCurrentIndex(row)
+                    control.activated.emit(row)
+            case QAbstractSlider():
+                control.setValue(chance.randint(control.minimum(), control.maximum()))
+            case QAbstractSpinBox():
+                control.stepBy(chance.choice([-2, -1, 1, 2]))
+            case QLineEdit() if not control.isReadOnly():
+                control.selectAll()
+                control.insert(chance.choice(TEXTS))
+                QTest.keyClick(control, Qt.Key_Return)
+            case QPlainTextEdit() if not control.isReadOnly():
+                control.setPlainText(chance.choice([CODE, *TEXTS]))
+            case QAbstractItemView():
+                click_at(control.viewport(), self.point_on(control.viewport()))
+        return name
+
+    def pick_from(self, menu):
+        menu.aboutToShow.emit()
+        actions = [
+            action
+            for action in menu.actions()
+            if action.isEnabled() and action.text() and not action.text().startswith(TOO_LARGE)
+        ]
+        if not actions:
+            return ""
+        action = self.random.choice(actions)
+        if action.menu():
+            return self.pick_from(action.menu())
+        text = action.text()
+        action.trigger()
+        return text
+
+    def point_on(self, widget):
+        return QPointF(
+            self.random.random() * widget.width(), self.random.random() * widget.height()
+        )
+
+    def use_picture(self, root):
+        pictures = self.offered(root, Painted)
+        if not pictures:
+            return None
+        picture = self.random.choice(pictures)
+        name, explore = picture.accessibleName(), self.window.explore
+        if isinstance(picture, Pad):
+            drag(picture, [self.point_on(picture) for _ in range(self.random.randint(1, 5))])
+            return f"draw: {name}"
+        for _ in range(4):
+            point = self.point_on(picture)
+            point_at(picture, point)
+            if picture.hovered:
+                break
+        if picture in (explore.overview, explore.closeup.scene) and self.random.random() < 0.25:
+            menu = explore.menu_for("closeup", picture.hovered)
+            menu.deleteLater()
+            return f"menu: {self.pick_from(menu)}"
+        click_at(picture, point)
+        return f"click: {name}"
+
+    def press_key(self, root):
+        key = self.random.choice(KEYS)
+        QTest.keyClick(root.focusWidget() or root, key)
+        while popup := QApplication.activePopupWidget():
+            popup.close()
+        return f"key: {key.name}"
+
+    def use_entry(self, root):
+        name = self.random.choice([name for name in self.window.entries if name != "quit"])
+        self.window.entries[name].do()
+        return f"entry: {name}"
+
+    def switch_view(self, root):
+        name = self.random.choice(list(self.window.VIEWS))
+        self.window.show_view(name)
+        return f"view: {name}"
+
+    def play(self, root):
+        self.window.explore.player.play()
+        self.window.explore.player.advance(self.random.expovariate(1 / 20))
+        return "play"
+
+    def restart(self, root):
+        self.close()
+        self.open()
+        return "close in mid-work"
+
+    def answer(self, dialog):
+        """Only ever with a file in the walk's own folder."""
+        if dialog.acceptMode() == QFileDialog.AcceptMode.AcceptSave:
+            path = (
+                self.folder / f"saved {self.random.randrange(3)}.{dialog.defaultSuffix() or 'png'}"
+            )
+        elif dialog.fileMode() == QFileDialog.FileMode.Directory:
+            path = self.folder / "folder"
+            path.mkdir(exist_ok=True)
+        else:
+            path = self.random.choice(sorted(p for p in self.folder.iterdir() if p.is_file()))
+        if self.random.random() < 0.85:
+            dialog.fileSelected.emit(str(path))
+        dialog.reject()
+        return f"file: {path.name}"
+
+    def check_cheaply(self):
+        window, bench = self.window, self.window.session.bench
+        names = bench.setup.network.class_names
+        shown = window.explore.sidebar.prediction.answer.text()
+        answers = bench.story and names and not bench.setup.sandbox
+        assert shown == (names[bench.story.trace.prediction] if answers else ""), self.recent
+        assert bench.outcome is None or bench.outcome.setup is bench.setup, self.recent
+        needed = window.minimumSizeHint()
+        assert needed.width() <= SIZE[0] and needed.height() <= SIZE[1], (needed, self.recent)
+
+    def check_fully(self):
+        """Nothing hangs, the numbers are the setup's, and the screen is what a fresh paint gives."""
+        window, bench = self.window, self.window.session.bench
+        window.explore.player.pause()
+        for job in window.session.jobs.running:
+            if job.cancellable and job.done is not None:
+                job.cancel()
+        settle(window)
+        if bench.story:
+            fresh = run(bench.setup).story.trace
+            np.testing.assert_allclose(bench.story.trace.output, fresh.output, rtol=1e-3, atol=1e-4)
+        covered = QApplication.activeModalWidget() or window.session.jobs.running
+        if covered or not window.explore.isVisible():
+            return
+        self.counts["screens compared"] += 1
+        on_screen = window.screen().grabWindow(window.winId()).toImage()
+        for painted in window.explore.findChildren(Painted):
+            painted._stills.clear()
+        repainted = window.grab().toImage().convertToFormat(on_screen.format())
+        for painted in self.offered(window.explore, Painted):
+            place = painted.rect().translated(painted.mapTo(window, painted.rect().topLeft()))
+            same = on_screen.copy(place) == repainted.copy(place)
+            assert same, f"{painted.accessibleName()} is stale after {self.recent}"
