@@ -63,8 +63,11 @@ class Director(QObject):
         """The app as it now stands. None while a pass is still being worked out."""
         if self.state is None or self.bench.outcome is None:
             return None
-        bench = self.bench
-        state = replace(self.state, setup=bench.setup, place=bench.place, known=bench.outcome)
+        bench, place = self.bench, self.bench.place
+        if bench.story:
+            # The bench remembers an address even while the pass is too small to have it.
+            place = replace(place, address=bench.story.timeline.address(bench.playhead.position))
+        state = replace(self.state, setup=bench.setup, place=place, known=bench.outcome)
         return self.workshops.observe(state)
 
     def present(self, state: State, change: Change, afresh: bool = False) -> None:

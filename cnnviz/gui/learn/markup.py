@@ -47,7 +47,7 @@ def markup(text: str, lesson: Lesson | None, theme: Theme, ratio: float = 1.0) -
     for name in ("text", "image", "link_open", "link_close", "math_inline", "math_block"):
         rules[name] = getattr(writer, name)
     rules["table_open"] = lambda *_: '<table cellspacing="0" cellpadding="3">'
-    return Markup(parser.render(text), writer.images, writer.links)
+    return Markup(parser.render(text).strip(), writer.images, writer.links)
 
 
 class _Writer:

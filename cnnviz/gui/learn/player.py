@@ -93,7 +93,9 @@ class LessonPlayer(QWidget):
         )
         self.next = button("Next", "The next step (Ctrl+Page Down)", self._go_on, "primary")
         self.back.setShortcut("Ctrl+PgUp")
-        self.reset = button("Reset", "Set this step up again", lambda: self.go(self.number), "flat")
+        self.restart = button(
+            "Restart", "Set this step up again", lambda: self.go(self.number), "flat"
+        )
         self.keep = button(
             "Take to Explore",
             "Leave the lesson with this network and input. Undo brings back your own.",
@@ -103,7 +105,7 @@ class LessonPlayer(QWidget):
         head, marks = row(self.to_map, self.title), row(self.marks, self.count)
         head.setStretch(1, 1)
         marks.setStretch(0, 1)
-        foot = row(self.back, None, self.reset, self.keep, None, self.next, spacing=2)
+        foot = row(self.back, None, self.restart, self.keep, None, self.next, spacing=2)
         self.setLayout(column(head, marks, 2, self.area, foot))
         # A quick step replaces the last without a blank between them.
         self._patience = QTimer(self, singleShot=True, interval=200)
@@ -134,7 +136,7 @@ class LessonPlayer(QWidget):
         self._note()
         work = partial(_prepare, lesson, number, self.session.theme)
         self._job = self.session.jobs.start("Setting the stage", work, self._show, self.fail, 0.4)
-        self._job.on_cancel = partial(self._say, "Cancelled. Press Reset to try again.")
+        self._job.on_cancel = partial(self._say, "Cancelled. Press Restart to try again.")
         self._patience.start()
 
     def stop(self) -> None:

@@ -76,7 +76,11 @@ class View(QWidget):
         self.main.explore.show_panels()
 
     def closing(self) -> None:
+        was_in_lesson = self.director.state is not None
         self._put_away(closing=True)
+        # The window saves the user's unsaved work next, which takes its finished pass.
+        if was_in_lesson:
+            self.session.bench.finish_now()
 
     def show_map(self) -> None:
         self._put_away()
@@ -93,6 +97,8 @@ class View(QWidget):
         """Where it was left, unless a step is given. From its last step, it starts again."""
         if lesson.path != self._file:
             self._file = None
+        if not self.player.lesson or lesson.path != self.player.lesson.path:
+            self.director.workshops.is_new_lesson = True
         if number is None:
             number = self.progress.place(lesson)
             number *= number + 1 < len(lesson.steps)

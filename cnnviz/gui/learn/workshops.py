@@ -33,7 +33,7 @@ class Workshops(QObject):
         # The last step's run, while it is being put away.
         self._stale: object = None
         # The runs of one lesson stay on the charts, to be compared.
-        self._is_new_lesson = True
+        self.is_new_lesson = True
 
     @property
     def is_training(self) -> bool:
@@ -87,7 +87,9 @@ class Workshops(QObject):
             self._own_board = None
             build.board.listeners.remove(self._tell)
             build.unshelve(own, keep=True)
-        self._is_new_lesson = True
+            if closing:
+                build.closing()
+        self.is_new_lesson = True
         # A closing window is going through its views, which must then stay as they are.
         if self.is_training and not closing:
             if self._train.is_built:
@@ -122,8 +124,8 @@ class Workshops(QObject):
         if begun and not is_kept:
             self._stale = experiment
             driver.reset()
-        if self._is_new_lesson:
-            self._is_new_lesson = False
+        if self.is_new_lesson:
+            self.is_new_lesson = False
             driver.do(Task("", lambda _: self._train.forget_runs()))
         if change.start is True and not (is_kept and experiment.run.finished):
             driver.start()

@@ -1,0 +1,52 @@
+"""The bundled lessons as writing. `cnnviz lessons check` plays them."""
+
+import re
+
+import pytest
+
+from cnnviz.course.glossary import glossary, term_of, term_pattern
+from cnnviz.course.lesson import bundled_lessons
+from cnnviz.course.readings import QUOTE
+from cnnviz.course.schema import Question, Task
+
+LESSONS = bundled_lessons()
+
+
+def words_of(step):
+    """In the order in which the learner meets them."""
+    exercise, parts = step.exercise, [step.text]
+    if exercise:
+        parts += [exercise.ask, *exercise.hints, *(wrong.say for wrong in exercise.wrong)]
+        parts += [f"{choice.text} {choice.say}" for choice in getattr(exercise, "choices", ())]
+    return re.sub(r"\]\([^)]*\)|\$\$.*?\$\$", "]", QUOTE.sub("", "\n".join([*parts, step.after])))
+
+
+def test_there_are_twenty_with_ids_of_their_own():
+    assert len({lesson.id for lesson in LESSONS}) == 20
+
+
+@pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.id)
+def test_each_is_hands_on(lesson):
+    assert len(lesson.steps) >= 5 and len(lesson.exercises) >= 2 and lesson.summary
+    for step in lesson.steps:
+        assert "stage" in step.blocks, step.title
+        exercise = step.exercise
+        if isinstance(exercise, Question):
+            assert exercise.wrong or exercise.choices, step.title
+            assert all(choice.say or choice.right for choice in exercise.choices), step.title
+        assert not isinstance(exercise, Task) or step.after, step.title
+
+
+def test_no_term_is_used_before_the_step_that_explains_it():
+    """A term is in bold where it is explained."""
+    explained, early = set(), []
+    for lesson in LESSONS:
+        for step in lesson.steps:
+            # In the name of ReLU, "unit" is not the term.
+            words = words_of(step).replace("linear unit", "")
+            for bold in re.findall(r"\*\*(.+?)\*\*", words, re.DOTALL):
+                explained |= {term_of(found) for found in term_pattern().finditer(bold)}
+            used = {term_of(found) for found in term_pattern().finditer(words)}
+            early += [(lesson.id, step.title, term.name) for term in used - explained]
+    assert not early
+    assert explained == set(glossary().values())

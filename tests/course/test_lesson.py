@@ -1,0 +1,118 @@
+import contextlib
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from cnnviz.course.lesson import parse_lesson, read_lesson
+from cnnviz.course.opening import NeedsDownload
+from cnnviz.course.visit import Visit
+from cnnviz.errors import UserError
+from cnnviz.files import pretrained
+from tests.lessons import STORED, TEXT, lesson_with, line_of, write
+
+
+def play(path):
+    lesson = read_lesson(path)
+    return [Visit(lesson, number) for number in range(len(lesson.steps))]
+
+
+def test_a_version_1_lesson_is_read():
+    first, second = play(STORED / "lesson-1.md")
+    assert (first.lesson.title, first.lesson.summary) == (
+        "Kanten für Anfänger",
+        "A filter, worked by hand.",
+    )
+    assert first.text == "The first window gave 0. [See it](go:forward/conv/0/0/0)."
+    assert first.step.after == "It is $2 - 3$, déjà vu."
+    assert first.answer.tolist() == [[2 * 1 + 3 * -1]]
+    # The second stage names no network, so it builds on the first.
+    assert (second.start.setup.network.name, second.start.view) == ("small", "maps")
+
+
+def test_a_file_from_a_windows_editor_gives_the_same_lesson(tmp_path):
+    path = tmp_path / "Übung 1.md"
+    path.write_bytes(TEXT.replace("\n", "\r\n").encode("utf-8-sig"))
+    for ours, theirs in zip(play(STORED / "lesson-1.md"), play(path), strict=True):
+        assert (ours.text, ours.ask, ours.step.stage) == (
+            theirs.text,
+            theirs.ask,
+            theirs.step.stage,
+        )
+        assert ours.lesson.title == theirs.lesson.title
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("wait = true", "wiat = true", "Did you mean 'wait'"),
+        ("wait = true", "wait = yes", "not valid TOML"),
+        ("wait = true", 'wait = "so"', "true or false"),
+        ('view = "maps"', 'view = "map"', "not one of its choices"),
+        ("```task", "```tasks", "Did you mean 'task'"),
+        ("version = 1", "version = 2", "Update cnnviz"),
+        ("## Change it", "## Predict ", "title of its own"),
+        ('network = "small"', 'network = "smal"', "no network 'smal'"),
+        ('at = "forward/conv/0/0/1"', 'at = "forward/conv/0/7/1"', "no position"),
+        ("{{conv[0, 0, 0] = 0}}", "{{conv[0, 9, 0]}}", "counted from 0"),
+        ("{{conv[0, 0, 0] = 0}}", "{{__import__('os')}}", "no reading"),
+        ('edit = "conv bias"', 'edit = "conv"', "worked out"),
+        ('edit = "conv bias"', 'set = { "conv weight" = [1, 2, 3] }', "should be 1 × 1 × 2 × 2"),
+        ('edit = "conv bias"', "updates = 1", "no update"),
+        ('edit = "conv bias"', "sandbox = { size = 2 }", 'network = "sandbox"'),
+        ('edit = "conv bias"', 'input = "../secret.png"', "its own folder"),
+        ('edit = "conv bias"', 'input = "https://example.org/a.png"', "its own folder"),
+        ('edit = "conv bias"', 'network = "/etc/net.cnnviz"', "its own folder"),
+        ('edit = "conv bias"', 'train = { data = "../sets.zip" }', "its own folder"),
+    ],
+)
+def test_a_mistake_is_reported_with_file_line_and_cause(tmp_path, old, new, cause):
+    path = write(tmp_path, old, new)
+    with pytest.raises(UserError) as caught:
+        play(path)
+    assert str(caught.value).startswith(f"{path}, line {line_of(path, new)}: ")
+    assert cause in str(caught.value)
+
+
+def test_a_block_left_open_is_blamed_where_it_begins(tmp_path):
+    path = write(tmp_path, '["closeup/window"]\n```', '["closeup/window"]')
+    with pytest.raises(UserError, match=f"line {line_of(path, '```stage')}: .*never closed"):
+        read_lesson(path)
+
+
+def test_a_fault_in_a_declared_network_is_blamed_on_it(tmp_path):
+    path = write(tmp_path, "size = 2", "size = 4")
+    with pytest.raises(UserError, match=f"line {line_of(path, 'networks.small')}: conv"):
+        play(path)
+
+
+def test_a_picture_beside_the_lesson_is_its_input(tmp_path):
+    Image.frombytes("L", (3, 3), bytes([0, 51, 255] * 3)).save(tmp_path / "grey.png")
+    text = TEXT.replace("numbers = [[1, 2, 0], [0, 1, 3], [2, 1, 1]]", "shape = [1, 3, 3]")
+    lesson = lesson_with(tmp_path, "wait = true", 'input = "grey.png"', text)
+    assert Visit(lesson, 0).start.story.trace.input[0, 1] == pytest.approx([0, 0.2, 1])
+
+
+def test_naming_the_pretrained_network_does_not_download_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(pretrained, "_download", lambda *_: pytest.fail("it downloaded"))
+    with pytest.raises(NeedsDownload):
+        play(write(tmp_path, '"small"\nshow', f'"{pretrained.NAME}"\nshow'))
+
+
+def test_a_file_past_the_limit_is_refused(tmp_path):
+    with pytest.raises(UserError, match="larger than the limit"):
+        read_lesson(write(tmp_path, "hand.", "x" * 2**20))
+
+
+SCRAPS = [*'[]{}"=,#`$\n -0:', "```", "{{", "}}", "1e99", "nan", "true", "[[]]", "input", "## "]
+
+
+@settings(max_examples=400)
+@given(st.integers(0, len(TEXT)), st.integers(0, 12), st.sampled_from(SCRAPS) | st.text(max_size=5))
+def test_any_damage_loads_or_is_explained(at, cut, scrap):
+    with contextlib.suppress(UserError):
+        lesson = parse_lesson(TEXT[:at] + scrap + TEXT[at + cut :], Path("damaged.md"))
+        for number in range(len(lesson.steps)):
+            assert Visit(lesson, number).start.outcome.setup

@@ -1,0 +1,60 @@
+import shutil
+
+import pytest
+
+from cnnviz.course.lesson import bundled_lessons
+from cnnviz.course.progress import Progress, progress_path
+from cnnviz.errors import UserError
+from tests.lessons import STORED, lesson_with
+
+
+def solve(lesson, number):
+    Progress().note(lesson, lesson.steps[number], solved=True)
+
+
+def test_a_version_1_file_is_read():
+    shutil.copy(STORED / "progress-1.json", progress_path())
+    lesson, progress = bundled_lessons()[2], Progress()
+    assert [s.title for s in lesson.steps if progress.is_solved(lesson, s)] == ["Slide one step"]
+    assert lesson.steps[progress.place(lesson)].title == "The bias" and progress.is_latest(lesson)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("## Change it", "## A better title"),
+        ("Make the largest", "Now make the largest"),
+        ("## Predict", "## A new first step\n\nLook.\n\n## Predict"),
+    ],
+)
+def test_it_survives_a_restart_and_an_edit(tmp_path, old, new):
+    solve(lesson_with(tmp_path), 1)
+    edited, progress = lesson_with(tmp_path, old, new), Progress()
+    assert [progress.is_solved(edited, step) for step in edited.exercises] == [False, True]
+    assert progress.place(edited) == len(edited.steps) - 1
+
+
+def test_two_windows_keep_each_others_work(tmp_path):
+    lesson, first, second = lesson_with(tmp_path), Progress(), Progress()
+    first.note(lesson, lesson.steps[0], solved=True)
+    second.note(lesson, lesson.steps[1], solved=True)
+    assert Progress().score(lesson) == (2, 2)
+
+
+def test_a_damaged_file_is_set_aside(tmp_path):
+    progress_path().write_text("{half", encoding="utf-8")
+    assert "could not be read" in Progress().damage
+    solve(lesson_with(tmp_path), 0)
+    assert [p.read_text() for p in progress_path().parent.glob("*damaged*")] == ["{half"]
+
+
+def test_a_newer_file_is_not_overwritten(tmp_path):
+    progress_path().write_text('{"version": 2, "stars": 5}', encoding="utf-8")
+    with pytest.raises(UserError, match="newer cnnviz"):
+        solve(lesson_with(tmp_path), 0)
+    assert "stars" in progress_path().read_text(encoding="utf-8")
+
+
+def test_the_download_is_not_needed_to_finish_its_lesson():
+    lesson = next(each for each in bundled_lessons() if each.id == "famous-networks")
+    assert Progress().score(lesson) == (0, len(lesson.exercises) - 1)

@@ -1,0 +1,93 @@
+import contextlib
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cnnviz.course import readings
+from cnnviz.course.lesson import bundled_lessons, read_lesson
+from cnnviz.course.readings import Claim, filled, read, written
+from cnnviz.course.staging import state_at
+from cnnviz.errors import UserError
+from tests.lessons import STORED
+
+LESSON = read_lesson(STORED / "lesson-1.md")
+DESCENT = next(lesson for lesson in bundled_lessons() if lesson.id == "gradient-descent")
+
+
+@pytest.mark.parametrize(
+    ("reading", "text"),
+    [
+        ("conv", "0, −1 / −1, 0"),
+        ("conv[0, :, 1]", "−1, 0"),
+        ("sum of size of conv", "2"),
+        ("largest input[0, 0:2, 0:2]", "2"),
+        ("conv shape", "1 × 2 × 2"),
+        ("weights", "5"),
+        ("conv field", "2 × 2"),
+        ("layer", "conv"),
+        # As the papers and torchvision give them.
+        ("vgg16: weights", "138,357,544"),
+        ("googlenet: depth", "22"),
+        ("resnet18: depth", "18"),
+    ],
+)
+def test_readings(reading, text):
+    assert written(read(reading, state_at(LESSON, 0), LESSON)) == text
+
+
+def test_gradients_and_the_update_match_hand_arithmetic():
+    state = state_at(DESCENT, 0)
+    x, weights = np.array([3, 0]), np.array([[1, 2], [-1, 1]])
+    gradient = np.outer(weights @ x - [1, 0], x)
+    assert read("dense weight gradient", state, DESCENT).tolist() == gradient.tolist()
+    assert read("new dense weight", state, DESCENT) == pytest.approx(weights - 0.05 * gradient)
+
+
+@pytest.mark.parametrize(
+    ("claim", "holds"),
+    [
+        ("conv = [[0, -1], [-1, 0]]", True),
+        ("conv = [[0, -1], [-1, 1]]", False),
+        ("conv = [0, -1]", False),
+        ("conv <= 0", True),
+        ("conv < 0", False),
+        ("conv != 0", True),
+        ("smallest conv < largest conv", True),
+        ("layer = 'conv'", True),
+        ("vgg16: weights = 138357545", False),
+    ],
+)
+def test_claims(claim, holds):
+    assert Claim.parse(claim).holds(state_at(LESSON, 0), LESSON) is holds
+
+
+def test_a_quoted_number_is_the_engines_and_a_false_one_is_caught():
+    state, text = state_at(LESSON, 0), "It is {{conv[0, 0, 1] = 7}}."
+    assert filled(text, state, LESSON, claims=False) == "It is −1."
+    with pytest.raises(UserError, match="the engine gives −1"):
+        filled(text, state, LESSON)
+
+
+NAMES = [*readings.OF_STATE, *readings.OF_TRACE, *readings.OF_ARCHITECTURE, *readings.OF_RUN]
+NAMES += [
+    f"{layer} {aspect}" for layer in ("conv", "dense", "flatten") for aspect in readings.OF_LAYER
+]
+NAMES += ["input", "loss", "target", "conv weight gradient", "dense"]
+READINGS = st.tuples(
+    st.sampled_from(["", "", "new ", "digits: ", *readings.SUMMARIES]),
+    st.sampled_from(NAMES),
+    st.sampled_from(["", "", "[0]", "[9]", "[:, 1]", "[3:1]", "[0, 0, 0, 0, 0]", "["]),
+).map("".join)
+
+
+@settings(max_examples=500)
+@given(
+    st.sampled_from([LESSON, DESCENT]),
+    READINGS,
+    st.sampled_from(["", " = 1", " > [1, 2]", " != 'a'", " = [", " < loss", " as percent"]),
+)
+def test_any_reading_gives_a_value_or_is_explained(lesson, reading, ending):
+    with contextlib.suppress(UserError):
+        assert "{{" not in filled(f"{{{{{reading}{ending}}}}}", state_at(lesson, 0), lesson)

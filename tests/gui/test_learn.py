@@ -1,0 +1,262 @@
+import os
+import time
+
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtCore import QPointF, Qt, QUrl
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QPushButton, QToolTip
+
+import cnnviz
+from cnnviz.course.lesson import read_lesson
+from cnnviz.course.progress import Progress, progress_path
+from cnnviz.files import pretrained
+from cnnviz.files.runs import unfinished_runs
+from cnnviz.files.samples import sample
+from cnnviz.gui.documents import last_work
+from cnnviz.gui.learn.checking import Checker
+from cnnviz.gui.learn.markup import markup
+from cnnviz.gui.learn.pointer import locate
+from cnnviz.workbench.moments import read_moment
+from tests.gui.driving import click, click_at, draw, find_spot, press, settle, type_into
+from tests.lessons import STORED, lesson_with, line_of, write
+
+OWN = [[(0.3, 0.2), (0.6, 0.5), (0.3, 0.8)]]
+
+
+def open_step(window, id, title=None):
+    window.show_view("learn")
+    view = window.view("learn")
+    lesson = next(lesson for lesson in view.lessons if lesson.id == id)
+    view.open_lesson(lesson, [step.title for step in lesson.steps].index(title) if title else 0)
+    settle(window)
+    return view.player.page
+
+
+def named(parent, text):
+    return next(b for b in parent.findChildren(QPushButton) if b.text() == text and b.isVisible())
+
+
+def test_only_the_first_start_offers_lesson_1(qapp):
+    first = cnnviz.show()
+    settle(first)
+    assert not first.is_learning
+    click(named(first.banner, "Start lesson 1"))
+    settle(first)
+    assert first.view("learn").player.page.visit.lesson.id == "what-a-network-does"
+    first.close()
+    second = cnnviz.show()
+    settle(second)
+    assert not second.banner.isVisible()
+    second.close()
+
+
+def test_a_question_is_refused_explained_and_then_played(window, bench):
+    page = open_step(window, "convolution", "Slide one step")
+    card, player = page.card, window.view("learn").player
+    assert not bench.frame.finished and not page.after.isVisible()
+    type_into(card.fields.boxes[0], "7")
+    assert "Mind the sign" in card.feedback.toPlainText() and not card.is_done
+    click(card.hint)
+    assert "Skip every pair" in card.hints.toPlainText()
+    type_into(card.fields.boxes[0], "5,0")
+    page.director.finish_playing()
+    assert card.is_done and page.after.isVisible() and bench.frame.finished
+    assert Progress().score(page.visit.lesson)[0] == 1
+    click(player.next)
+    settle(window)
+    assert player.page.visit.step.title == "A row on your own"
+
+
+def test_show_me_finishes_a_task_but_does_not_count(window, bench):
+    page = open_step(window, "stride-and-padding", "One formula")
+    click(page.card.show_me)
+    settle(window)
+    assert page.card.is_done and bench.setup.sandbox.stride == 2
+    assert Progress().score(page.visit.lesson)[0] == 0
+
+
+def test_tasks_watch_the_real_controls(window, explore):
+    page = open_step(window, "stride-and-padding", "One formula")
+    slider = explore.sidebar.show_page("sandbox").sliders["stride"].slider
+    slider.setValue(3)
+    assert "too long" in page.card.feedback.toPlainText() and not page.card.is_done
+    slider.setValue(2)
+    assert page.card.is_done
+
+    page = open_step(window, "what-a-network-does", "Draw your own")
+    draw(explore.sidebar.input.pad, sample("drawn-7").strokes)
+    assert page.card.is_done
+
+
+def test_the_boxes_in_a_lesson_edit_the_filter(window, bench):
+    page = open_step(window, "filters-find-features", "Find horizontal edges")
+    for place, text in ((1, "2"), (7, "-2")):
+        assert not page.card.is_done
+        type_into(page.editor.boxes[place], text)
+    weights = bench.setup.network.params["conv"]["weight"]
+    assert weights[0, 0, :, 1].tolist() == [2, 0, -2] and page.card.is_done
+
+
+def test_links_move_the_view_and_terms_explain_themselves(window, bench):
+    page = open_step(window, "relu", "In the digit reader")
+    page.text.anchorClicked.emit(QUrl("go:forward/relu2"))
+    settle(window)
+    assert bench.frame.segment.layer == "relu2"
+    assert 'href="term:convolution"' in page.text.toHtml()
+    page.text.highlighted.emit(QUrl("term:convolution"))
+    assert "Sliding a filter" in QToolTip.text()
+    QToolTip.hideText()
+
+
+def test_an_answer_is_covered_from_the_first_frame_until_it_is_given(window):
+    page = open_step(window, "pooling", "One number for each map")
+    covers = page.director.overlays[0]
+    page.director.present(page.visit.start, page.visit.step.stage, afresh=True)
+    assert covers.isVisible() and covers.rects == [locate(page.director.live_view, "Figure/pool")]
+    click(page.card.show_me)
+    assert not covers.isVisible()
+
+
+def test_the_figures_answer_to_mouse_and_keys(window, bench):
+    page = open_step(window, "pictures-are-numbers")
+    figure = page.director.live_view.figure
+    click_at(figure, find_spot(figure, lambda hit: hit.cell and hit.cell.at == (0, 8, 7), 6))
+    assert not page.card.is_done
+    page.director.live_view.setFocus()
+    press(window, Qt.Key_Down)
+    grey = np.asarray(sample("mnist-test-0").image)[9, 7]
+    assert page.card.is_done and str(grey) in page.card.status.toPlainText()
+
+    page = open_step(window, "beyond-one-label")
+    figure = page.director.live_view.figure
+    strip = figure.to_pixels(figure.landmarks["picture"])
+    click_at(figure, QPointF(strip.left() + 0.7 * strip.width(), strip.center().y()))
+    assert page.card.is_done and bench.story.trace.prediction == 4
+
+
+def test_own_work_comes_back_with_its_undo(window, bench, explore):
+    draw(explore.sidebar.input.pad, OWN)
+    bench.step(5)
+    own, place, steps = bench.setup, bench.place, len(bench.history.past)
+    open_step(window, "pooling")
+    assert bench.setup.network.name == "max" and not bench.history.past
+    window.show_view("explore")
+    assert (bench.setup, bench.place, len(bench.history.past)) == (own, place, steps)
+    assert all(panel.isVisible() for panel in explore.panels.values())
+
+
+def test_closing_in_a_lesson_keeps_the_users_drawing(window, explore):
+    draw(explore.sidebar.input.pad, OWN)
+    open_step(window, "pooling")
+    window.close()
+    assert read_moment(last_work())[0].strokes[0] == pytest.approx(np.array(OWN[0]), abs=0.01)
+
+
+def test_a_lessons_state_can_be_taken_to_explore_and_undone(window, bench):
+    own = bench.setup
+    open_step(window, "pooling")
+    click(window.view("learn").player.keep)
+    assert not window.is_learning and bench.setup.network.name == "max"
+    bench.undo()
+    assert bench.setup is own
+
+
+def test_own_design_and_run_are_untouched_by_lessons(window):
+    window.show_view("build")
+    board = window.view("build").board
+    board.add("dropout")
+    draft = board.draft
+    window.show_view("train")
+    own = window.view("train")
+    own.desk.driver.start(batches=2)
+    settle(window)
+    run, saved = own.trainer.experiment, unfinished_runs()
+
+    page = open_step(window, "design-your-own", "More layers, fewer weights")
+    for kind in ("conv", "relu", "max_pool"):
+        assert not page.card.is_done
+        board.add(kind)
+    assert page.card.is_done
+    page = open_step(window, "training")
+    for _ in range(5):
+        assert not page.card.is_done
+        click(window.view("train").landmarks["one batch"])
+        settle(window)
+    assert page.card.is_done
+    # The run that met the goal must not meet it again for the next visit.
+    assert not open_step(window, "training").card.is_done
+
+    window.show_view("train")
+    assert window.stack.currentWidget() is own and own.trainer.experiment is run
+    assert run.standing.step == 2 and not own.trainer.changes and board.draft is draft
+    assert len(unfinished_runs()) == len(saved)
+
+
+def test_the_download_is_offered_and_can_be_skipped(window, monkeypatch):
+    monkeypatch.setattr(pretrained, "_download", lambda *_: pytest.fail("it downloaded"))
+    assert open_step(window, "famous-networks", "Cat or dog?") is None
+    view = window.view("learn")
+    assert named(view, "Download it")
+    click(named(view, "Skip this step"))
+    assert view.map.isVisible()
+
+
+def test_a_teachers_file_reloads_and_recovers_from_a_mistake(window, tmp_path):
+    def save(old, new):
+        path = write(tmp_path, old, new)
+        os.utime(path, ns=(time.time_ns(), time.time_ns()))
+        QTest.qWait(600)
+        settle(window)
+        return path
+
+    window.documents.open(write(tmp_path))
+    settle(window)
+    player = window.view("learn").player
+    click(player.next)
+    path = save("wait = true", "wait = ture")
+    assert player.page is None and f"line {line_of(path, 'ture')}" in player.problem
+    save("Make the largest", "Bring the largest")
+    assert player.page.card.ask.toPlainText() == "Bring the largest number 5."
+
+
+def test_a_lessons_markup_stays_text_and_inside_its_folder(window, tmp_path):
+    lesson, theme = lesson_with(tmp_path), window.session.theme
+    Image.new("RGB", (40, 20), "red").save(tmp_path / "own picture.png")
+    text = '<img src="a.png"> [web](https://example.org) ![](<own picture.png>) costs $5 or $6'
+    made = markup(text, lesson, theme)
+    assert made.html.count("<img") == len(made.images) == 1 and "<a" not in made.html
+    assert "$5 or $6" in made.html
+    with pytest.raises(ValueError, match="own folder"):
+        markup("![](../other.png)", lesson, theme)
+
+
+def test_the_checker_passes_a_sound_lesson_and_records_nothing(window):
+    report = Checker(window).check(read_lesson(STORED / "lesson-1.md"))
+    assert not report.mistakes and not progress_path().exists()
+
+
+SPOILED = [
+    ('"closeup/window"', '"closeup/widow"', "nothing called"),
+    ('point = ["closeup/window"]', 'point = ["pad"]', "nothing called"),
+    ("{{conv[0, 0, 0] = 0}}", "{{conv[0, 0, 0] = 4}}", "the engine gives 0"),
+    ("conv[0, 0, 1] = -1", "conv[0, 0, 1] = -2", "the engine gives −1"),
+    ("{ answer = 5,", "{ answer = -1,", "marked right"),
+    ("go:forward/conv/0/0/0", "go:forward/pool", "no position"),
+    ("go:forward/conv/0/0/0", "do:nothing", "no [nothing]"),
+    ("$2 - 3$", r"$\frac{2$", "cannot be typeset"),
+    ("largest conv = 5", "largest conv = 0", "already met"),
+    ("largest conv = 5", "largest conv = 6", "the engine gives 5"),
+    ("largest conv = 5", "largest cnov = 5", "no reading"),
+    ("conv bias < 0", "conv bias < -3", "does not bring up"),
+    ("It is {{largest conv}}", "It is {{biggest conv}}", "no reading"),
+]
+
+
+def test_the_checker_finds_each_kind_of_mistake_on_its_line(window, tmp_path):
+    checker = Checker(window)
+    for old, new, cause in SPOILED:
+        lesson = lesson_with(tmp_path, old, new)
+        (mistake,) = checker.check(lesson).mistakes
+        assert cause in mistake and f"line {line_of(lesson.path, new)}:" in mistake
