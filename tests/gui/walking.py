@@ -248,9 +248,10 @@ class Walk:
         assert needed.width() <= SIZE[0] and needed.height() <= SIZE[1], (needed, self.recent)
 
     def check_fully(self):
-        """Nothing hangs, the numbers are the setup's, and the screen is what a fresh paint gives."""
+        """Nothing hangs, the numbers are the setup's, and the screen is as a fresh paint."""
         window, bench = self.window, self.window.session.bench
         window.explore.player.pause()
+        window.resize(*SIZE)
         for job in window.session.jobs.running:
             if job.cancellable and job.done is not None:
                 job.cancel()
@@ -262,7 +263,7 @@ class Walk:
         if covered or not window.explore.isVisible():
             return
         self.counts["screens compared"] += 1
-        on_screen = window.screen().grabWindow(window.winId()).toImage()
+        on_screen = window.backingStore().paintDevice().copy()
         for painted in window.explore.findChildren(Painted):
             painted._stills.clear()
         repainted = window.grab().toImage().convertToFormat(on_screen.format())

@@ -123,6 +123,8 @@ class Stage:
             equation.center().y(),
             marked.center().y(),
         )
+        if marked.height() >= 13:
+            high = marked.bottom()  # Along a grid line, and not through the numbers beside it.
         corners = (start, low), (gutter, low), (gutter, high), (end, high)
         self.canvas.line([QPointF(*corner) for corner in corners], self.theme.amber, 1)
 
