@@ -97,7 +97,7 @@ def screenshot(arrange):
 
 SCREENS = {each.__name__: each for each in (explore, backward, build, train, learn, export)}
 COMMANDS = {
-    "tour": "animate {misread} --seconds 60 --fps 10 --size 1100x680 --out tour.gif",
+    "tour": "animate {misread} --seconds 50 --fps 10 --out tour.gif",
     "sandbox": "animate --sandbox stride=2,padding=1 --fps 12 --out sandbox.gif",
     "poster": "export drawn-3 --poster --scale 1 --out .",
 }

@@ -11,13 +11,14 @@ from xml.sax.saxutils import escape
 
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
-from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSize, QSizeF, Qt
+from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSize, QSizeF
 from PySide6.QtGui import QColor, QImage, QPageSize, QPaintDevice, QPainter, QPdfWriter
 from PySide6.QtSvg import QSvgGenerator
 
 from cnnviz import __version__
 from cnnviz.errors import UserError
 from cnnviz.export.choices import Look
+from cnnviz.export.painters import PixelPainter, VectorPainter
 from cnnviz.paint.canvas import Canvas
 from cnnviz.paint.theme import DARK, LIGHT, MONO, SANS, Theme
 
@@ -26,8 +27,6 @@ SOFTWARE = f"cnnviz {__version__}"
 MOST_PIXELS, LONGEST_SIDE = 80_000_000, 32_000
 # Units to an inch. Fixed, so that no export depends on the screen.
 DPI = 96
-# In SVG and PDF, maps are stored with this many pixels to a unit.
-SHARPNESS = 4
 
 Record = Mapping[str, Any]
 
@@ -72,7 +71,7 @@ def rendered(figure: Figure, look: Look, scale: float | None = None) -> QImage:
     image.setDotsPerMeterX(round(DPI / 0.0254))
     image.setDotsPerMeterY(round(DPI / 0.0254))
     image.fill(QColor(0, 0, 0, 0) if look.ground == "transparent" else theme_of(look).panel)
-    with QPainter(image) as painter:
+    with PixelPainter(image) as painter:
         painter.scale(scale, scale)
         figure.draw(Canvas(painter, theme_of(look)))
     return image
@@ -158,28 +157,12 @@ def _pdf(figure: Figure, look: Look) -> bytes:
 
 def _paint_vectors(device: QPaintDevice, figure: Figure, look: Look) -> None:
     check_size(figure, min(look.scale, 2))
-    with _SharpPainter(device) as painter:
+    with VectorPainter(device) as painter:
         painter.setRenderHint(QPainter.RenderHint.LosslessImageRendering)
         if look.ground != "transparent":
             page = QRectF(0, 0, figure.width + 2, figure.height + 2)
             painter.fillRect(page, QColor(theme_of(look).panel))
         figure.draw(Canvas(painter, theme_of(look)))
-
-
-class _SharpPainter(QPainter):
-    """Some viewers blur a small picture whatever the file asks, so each cell gets many pixels."""
-
-    def drawImage(  # type: ignore[override]
-        self, rect: QRectF, image: QImage, part: QRectF | None = None
-    ) -> None:
-        image = image.copy(part.toRect()) if part else image
-        shown = self.transform().mapRect(rect)
-        sharpness = min(SHARPNESS, 3000 / max(shown.width(), shown.height(), 1))
-        width, height = (
-            cells * max(1, math.ceil(sharpness * units / cells))
-            for cells, units in ((image.width(), shown.width()), (image.height(), shown.height()))
-        )
-        super().drawImage(rect, image.scaled(width, height, Qt.AspectRatioMode.IgnoreAspectRatio))
 
 
 def _printable(text: str) -> str:

@@ -25,6 +25,8 @@ LARGEST_CELL = 52
 MOST_TILES = 1024
 # A row of numbers up to this long gets a captioned square for each.
 MOST_SQUARES = 32
+# Under maps smaller than this, the numbers would outweigh the maps.
+SMALLEST_CAPTIONED = 16
 
 
 class Block:
@@ -50,6 +52,9 @@ class Block:
         self.is_table &= self.places is None
         self.captions = self._captions() if look.labels and count > 1 and not self.is_table else []
         self._measure(room)
+        if self.captions and max(self.tile) < SMALLEST_CAPTIONED and not self.is_row:
+            self.captions, self.note = [], f"{self.note} · in rows of {self.across}"
+            self._measure(room)
 
     def _reading(self) -> str:
         """How to read it, where that is not plain."""
@@ -80,7 +85,7 @@ class Block:
             )
 
         self.across = max(tries, key=lambda across: (cell_with(across), across))
-        cell = max(cell_with(self.across), 7 if self.is_table else 1 if count > 1 else 0)
+        cell = max(cell_with(self.across), 7 if self.is_table else 1 if room == SHEET else 0)
         self.cell = (look.cell or max(1, int(cell * look.scale))) / look.scale
         self.tile = columns * self.cell, rows * self.cell
         gap = self._snap(min(8, max(3, self.tile[0] / 8)))

@@ -21,7 +21,7 @@ from cnnviz.files.saving import saving
 
 PALETTE_SAMPLES = 24
 # The WebP library keeps the whole compressed file in memory, and several whole frames.
-WEBP_PIXELS, WEBP_FRAME_PIXELS = 8_000_000_000, 2560 * 1600
+WEBP_PIXELS, LARGE_FRAME = 8_000_000_000, 2560 * 1600
 
 
 class Reel:
@@ -64,9 +64,7 @@ def check_film(film: Film, format: str, pace: Pace) -> None:
             f"That would last {seconds:,.0f} s, and the most is {SECONDS[1]}. Set a length."
         )
     pixels = width * height
-    if format == "webp" and (
-        pixels > WEBP_FRAME_PIXELS or pixels * film.frames(pace) > WEBP_PIXELS
-    ):
+    if format == "webp" and (pixels > LARGE_FRAME or pixels * film.frames(pace) > WEBP_PIXELS):
         raise UserError(
             f"A WebP of {film.frames(pace):,} frames at {width} × {height} could need over 500 MB "
             "of memory. Make it smaller or shorter, or use GIF or MP4."
@@ -130,10 +128,12 @@ def _mp4(reel: Reel, path: Path) -> None:
         f"pad=ceil(iw/2)*2:ceil(ih/2)*2:color={theme_of(reel.look).panel},"
         "scale=out_color_matrix=bt709,format=yuv420p"
     )
+    # The quickest setting also needs the least memory, which matters for very large frames.
+    preset = "ultrafast" if width * height > LARGE_FRAME else "veryfast"
     arguments = (
         f"-v error -y -f rawvideo -pix_fmt bgr0 -s {width}x{height} -r {reel.pace.fps} -i - "
         f"-vf {filters} -colorspace bt709 "
-        "-color_primaries bt709 -color_trc iec61966-2-1 -crf 18 -preset veryfast -threads 2 "
+        f"-color_primaries bt709 -color_trc iec61966-2-1 -crf 18 -preset {preset} -threads 2 "
         "-tune zerolatency -movflags +faststart -f mp4"
     ).split()
     # A command line has little room on Windows.
@@ -150,6 +150,7 @@ def _mp4(reel: Reel, path: Path) -> None:
                 for number in range(reel.count):
                     image = reel.frame(number)
                     pipe.write(image.constBits())
+                    del image  # Or two would be held while the next is painted.
         except BaseException:
             ffmpeg.kill()
             raise

@@ -18,7 +18,7 @@ from cnnviz.files.samples import sample
 QUICK = ["gif conv1 10 1000", "gif conv1 20 1000", "gif conv1 40 1000"]
 QUICK += ["webp conv1 10 1000", "mp4 conv1 10 1000"]
 LONG = ["gif tour 120 1180", "webp tour 120 1180", "mp4 tour 120 1180"]
-LONG += ["gif tour 4 3354", "mp4 tour 4 3354", "webp tour 4 2500"]
+LONG += ["gif tour 4 3840", "mp4 tour 4 3840", "webp tour 4 2500"]
 
 
 def digits_trace():
