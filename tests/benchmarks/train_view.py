@@ -26,15 +26,18 @@ class Pulse:
         from PySide6.QtCore import Qt, QTimer
 
         self.longest, self.phase, self.last = defaultdict(float), None, 0.0
+        # The thread's own processor time in a gap, which other programs hardly change.
+        self.busiest, self.used = defaultdict(float), 0.0
         self.timer = QTimer(interval=2, timerType=Qt.TimerType.PreciseTimer)
         self.timer.timeout.connect(self.beat)
         self.timer.start()
 
     def beat(self):
-        now = time.perf_counter()
+        now, used = time.perf_counter(), time.thread_time()
         if self.phase:
+            self.busiest[self.phase] = max(self.busiest[self.phase], used - self.used)
             self.longest[self.phase] = max(self.longest[self.phase], now - self.last)
-        self.last = now
+        self.last, self.used = now, used
 
     def during(self, phase, act, done, meanwhile=lambda: None):
         """The action itself counts, as it would in a click's handler."""
@@ -42,7 +45,7 @@ class Pulse:
 
         loop, poll = QEventLoop(), QTimer(interval=16)
         poll.timeout.connect(lambda: loop.quit() if done() else meanwhile())
-        self.phase, self.last = phase, time.perf_counter()
+        self.phase, self.last, self.used = phase, time.perf_counter(), time.thread_time()
         act()
         poll.start()
         loop.exec()
@@ -176,7 +179,8 @@ def main(arguments):
         if "--cold" not in arguments:
             measure_training(window, pulse, idle, names)
         for phase, seconds in pulse.longest.items():
-            print(f"Longest wait, {phase}: {1000 * seconds:.0f} ms")
+            work = f"most work {1000 * pulse.busiest[phase]:.0f} ms"
+            print(f"Longest wait, {phase}: {1000 * seconds:.0f} ms ({work})")
         window.close()
 
 
