@@ -81,6 +81,8 @@ class Painted(QWidget):
         self.hover(None)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
+        # A change may be waiting to be painted, and the click must not land on what it replaced.
+        self.repaint()
         hit = self.hit(event.position() / self.zoom())
         if event.button() == Qt.MouseButton.LeftButton and hit:
             self.hover(None)

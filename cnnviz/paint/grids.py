@@ -69,6 +69,17 @@ def worked_grid(
     )
 
 
+def product_grid(grid: Grid, first: Grid, second: Grid) -> Grid:
+    """Pointing at a product spells it out, and clicking it follows its first factor."""
+
+    def hit(row: int, column: int) -> Hit:
+        one, other, product = (full(each.values[row, column]) for each in (first, second, grid))
+        source = first.hit(row, column)
+        return Hit(f"{one} × {other} ≈ {product}", source.cell if source else None)
+
+    return grid._replace(hit=hit)
+
+
 def single(title: str, shown: Shown, scale: Scale, visible: bool = True) -> Grid:
     value = np.array([[shown.value]])
     return Grid(title, value, scale, lambda *_: hit_of(shown), np.array([[visible]]))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QImage
 
 from cnnviz.core.architecture import Architecture
 from cnnviz.core.arrays import Array, Index, shape_text, unravel
@@ -14,7 +15,8 @@ from cnnviz.core.terms import INPUT, PICTURE, Cell, Tensor
 from cnnviz.paint.canvas import SMALL, Canvas, Hit, cell_rect, text_width
 from cnnviz.paint.columns import FOOTER, HEADER, Column, lay_out
 from cnnviz.paint.grids import draw_ramp, legend_texts
-from cnnviz.paint.scales import Scale, Scales, image_of, rgb_colours
+from cnnviz.paint.scales import Scale, Scales, around_zero, image_of, rgb_colours
+from cnnviz.paint.theme import Theme
 from cnnviz.story.numbers import full
 from cnnviz.story.story import Frame
 
@@ -184,44 +186,19 @@ class Overview:
         return [column for column in self.columns if column.rect.intersects(wider)]
 
     def _draw_maps(self, canvas: Canvas, column: Column, still: Still) -> None:
-        theme, scales, tensor = canvas.theme, self.scales, self.tensor_of(column, still)
+        scales, tensor = self.scales, self.tensor_of(column, still)
         channels = self.channels_of(column, still)
-        rects = column.maps[: len(channels)]
         if column.bars:
             self._draw_bars(canvas, column)
-            return
-        if scales and tensor == PICTURE:
-            canvas.cells(rects[0], scales.picture_colours(theme))
-        elif scales and self.is_row(column):
-            values = np.zeros(math.prod(column.cells))
-            values[: column.shape[0]] = scales.trace.array(tensor).ravel()
-            canvas.cells(rects[0], scales.of(tensor).colours(values.reshape(column.cells), theme))
         elif scales:
-            maps = scales.trace.array(tensor)[channels.start : channels.stop]
-            # No use colouring many more cells than there are pixels.
-            skip = max(1, int(column.cells[0] / column.first.height() / 2))
-            maps, scale = maps[:, ::skip, ::skip], scales.of(tensor)
-            if scales.per_map:
-                limits = np.abs(maps).max(axis=(1, 2), keepdims=True)
-                maps, scale = maps / np.where(limits > 0, limits, 1), Scale(scale.ramp, -1, 1)
-            _draw_stack(canvas, rects, scale.colours(maps, theme))
-        if column.filter_side and scales:
-            colours = self._filter_colours(canvas, scales, column.name, channels)
-            _draw_stack(canvas, column.filters[: len(channels)], colours)
-
-    def _filter_colours(self, canvas: Canvas, scales: Scales, layer: str, channels: range) -> Array:
-        """A filter on a colour picture is drawn in colour; any other by its strongest slice."""
-        tensor = Tensor(layer, "param", "weight")
-        weight = scales.trace.array(tensor)[channels.start : channels.stop]
-        if scales.input_is_colour and self.architecture[layer].sources == (INPUT,):
-            levels = 0.5 + weight / (2 * np.abs(weight).max(axis=(1, 2, 3), keepdims=True) + 1e-30)
-            preparation = scales.trace.network.preparation
-            return rgb_colours(
-                levels[:, :: -1 if preparation and preparation.bgr else 1].swapaxes(0, 1)
-            )
-        return scales.of(tensor).colours(
-            weight[np.arange(len(weight)), _strongest(weight)], canvas.theme
-        )
+            # Kept with the scales, so that scrolling colours nothing twice.
+            key = column, tensor, channels, canvas.theme.name
+            if key not in scales.images:
+                scales.images[key] = _images(scales, column, tensor, channels, canvas.theme)
+            for rects, image in zip(
+                (column.maps, column.filters), scales.images[key], strict=False
+            ):
+                _draw_stack(canvas, rects[: len(channels)], image)
 
     def _draw_bars(self, canvas: Canvas, column: Column) -> None:
         theme, trace = canvas.theme, self.scales and self.scales.trace
@@ -262,17 +239,15 @@ class Overview:
                 canvas.dot(QPointF(right, y + 3), canvas.theme.forward, 2.5)
 
     def _draw_legends(self, canvas: Canvas, scales: Scales, still: Still, visible: QRectF) -> None:
-        def key(column: Column) -> tuple[str, str]:
-            return scales.groups[column.name][0], self.tensor_of(column, still).role
+        def key(column: Column) -> tuple[str, bool]:
+            return scales.groups[column.name][0], self.numbers[column.name] >= still.gradients_from
 
         for _, run in groupby(self.columns, key):
             columns = list(run)
-            span, tensor = (
-                columns[0].rect.united(columns[-1].rect),
-                self.tensor_of(columns[0], still),
-            )
+            span = columns[0].rect.united(columns[-1].rect)
             if columns[0].bars or not span.intersects(visible):
                 continue
+            tensor = self.tensor_of(columns[0], still)
             if tensor == PICTURE:
                 if any(column.filter_side for column in self.columns):
                     _draw_legend(canvas, span, Scale("weight", -1, 1), ("−", "+"), "filters")
@@ -303,11 +278,47 @@ def _strongest(weight: Array) -> Array:
     return np.asarray(np.abs(weight).sum(axis=(2, 3)).argmax(axis=1))
 
 
-def _draw_stack(canvas: Canvas, rects: list[QRectF], colours: Array) -> None:
-    """One image holds all the maps, as making an image costs more than drawing one."""
-    _, height, width = colours.shape
-    image = image_of(colours.reshape(-1, width))
-    draw, source = canvas.painter.drawImage, QRectF(0, 0, width, height)
+def _images(
+    scales: Scales, column: Column, tensor: Tensor, channels: range, theme: Theme
+) -> list[QImage]:
+    """A column's maps, one below the other in one image; and likewise its filters."""
+    array = scales.trace.array(tensor)
+    if tensor == PICTURE:
+        stacks = [scales.picture_colours(theme)]
+    elif column.name == INPUT:
+        stacks = [scales.of(tensor).colours(array[0], theme)]
+    elif array.size == len(array):
+        values = np.zeros(math.prod(column.cells))
+        values[: array.size] = array.ravel()
+        stacks = [scales.of(tensor).colours(values.reshape(column.cells), theme)]
+    else:
+        # No use colouring many more cells than there are pixels.
+        skip = max(1, int(column.cells[0] / column.first.height() / 2))
+        maps, scale = array[channels.start : channels.stop, ::skip, ::skip], scales.of(tensor)
+        if scales.per_map:
+            limits = np.abs(maps).max(axis=(1, 2), keepdims=True)
+            maps, scale = maps / np.where(limits > 0, limits, 1), Scale(scale.ramp, -1, 1)
+        stacks = [scale.colours(maps, theme)]
+    if column.filter_side:
+        stacks.append(_filter_colours(scales, column.name, channels, theme))
+    return [image_of(stack.reshape(-1, stack.shape[-1])) for stack in stacks]
+
+
+def _filter_colours(scales: Scales, layer: str, channels: range, theme: Theme) -> Array:
+    """A filter on a colour picture is drawn in colour; any other by its strongest slice."""
+    weight = scales.trace[layer].params["weight"][channels.start : channels.stop]
+    if scales.input_is_colour and scales.trace[layer].sources == (INPUT,):
+        levels = 0.5 + weight / (2 * np.abs(weight).max(axis=(1, 2, 3), keepdims=True) + 1e-30)
+        preparation = scales.trace.network.preparation
+        order = -1 if preparation and preparation.bgr else 1
+        return rgb_colours(levels[:, ::order].swapaxes(0, 1))
+    slices = weight[np.arange(len(weight)), _strongest(weight)]
+    return around_zero("weight", slices).colours(slices, theme)
+
+
+def _draw_stack(canvas: Canvas, rects: list[QRectF], image: QImage) -> None:
+    height = image.height() // len(rects)
+    draw, source = canvas.painter.drawImage, QRectF(0, 0, image.width(), height)
     for rect in rects:
         draw(rect, image, source)
         source.translate(0, height)

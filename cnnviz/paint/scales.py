@@ -1,5 +1,6 @@
 """Colour scales: which colour a number gets."""
 
+from collections.abc import Hashable
 from functools import cache
 from typing import NamedTuple
 
@@ -86,6 +87,8 @@ class Scales:
             shares = record.layer.keeps_scale and source != INPUT
             self.groups[record.name] = self.groups[source] if shares else []
             self.groups[record.name].append(record.name)
+        # The overview's coloured maps, which live as long as these scales do.
+        self.images: dict[Hashable, list[QImage]] = {}
         self._known: dict[Tensor, Scale] = {}
 
     @property

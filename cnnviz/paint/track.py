@@ -1,5 +1,6 @@
 """The timeline's track: a mark for each layer in each phase, and the playhead."""
 
+from functools import cached_property, reduce
 from itertools import groupby
 
 from PySide6.QtCore import QRectF
@@ -62,13 +63,10 @@ class Track:
 
     def draw_labels(self, canvas: Canvas) -> None:
         theme = canvas.theme
-        for phase, run in groupby(self.marks, lambda mark: mark[0].phase):
-            rects = [rect for _, rect in run]
-            span = QRectF(
-                rects[0].left() + 1, 0, rects[-1].right() - rects[0].left() + 6, BAR_TOP - 2
-            )
+        for phase, span in self.phases.items():
+            title = QRectF(span.left() + 1, 0, span.width() + 6, BAR_TOP - 2)
             canvas.text(
-                span, phase.capitalize(), colour=theme.of_phase(phase), bold=True, align="left"
+                title, phase.capitalize(), colour=theme.of_phase(phase), bold=True, align="left"
             )
         # Crowded names take turns on two lines. Those that still do not fit are left out.
         ends = [-PHASE_GAP, -PHASE_GAP * 1.0]
@@ -90,13 +88,15 @@ class Track:
                 )
                 ends[line] = left + width
 
+    @cached_property
+    def phases(self) -> dict[str, QRectF]:
+        runs = groupby(self.marks, lambda mark: mark[0].phase)
+        return {phase: reduce(QRectF.united, (rect for _, rect in run)) for phase, run in runs}
+
     def status_rect(self) -> QRectF:
         """The free room beside the title of the last long phase."""
-        phase = "backward" if self.timeline.find("backward") else "forward"
-        rects = [rect for chapter, rect in self.marks if chapter.phase == phase]
-        return QRectF(
-            rects[0].left() + 72, 0, max(0, rects[-1].right() - rects[0].left() - 78), BAR_TOP - 2
-        )
+        span = self.phases.get("backward") or self.phases["forward"]
+        return QRectF(span.left() + 72, 0, max(0, span.width() - 78), BAR_TOP - 2)
 
     def draw_playhead(self, canvas: Canvas, x: float) -> None:
         canvas.fill(QRectF(x - 2, BAR_TOP - 3, 4, BAR_HEIGHT + 6), canvas.theme.text, 2)

@@ -1,6 +1,6 @@
 """Questions about a pass that take a while to answer. Each is a pure function of a story."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +33,8 @@ class WhyAnswer:
     # None for a network without feature maps.
     grad_cam: Array | None
     grad_cam_layer: str
-    occlusion: Array
+    # None until it is asked for, as it takes a forward pass for each patch.
+    occlusion: Array | None = None
 
 
 class Excerpt(NamedTuple):
@@ -103,16 +104,24 @@ def ask_nudge(story: Story, cell: Cell, progress: Progress) -> NudgeAnswer:
     return NudgeAnswer(nudge(story.trace, cell, size, points, progress), step)
 
 
-def ask_why(story: Story, label: int, progress: Progress) -> WhyAnswer:
+def ask_why_quickly(story: Story, label: int, progress: Progress) -> WhyAnswer:
     trace = story.trace
     try:
         layer = attribution.grad_cam_layer(trace.network.architecture)
         heat = attribution.grad_cam(trace, label, layer)
     except UserError:
         layer, heat = "", None
+    return WhyAnswer(label, attribution.saliency(trace, label), heat, layer)
+
+
+def ask_occlusion(story: Story, answer: WhyAnswer, progress: Progress) -> WhyAnswer:
+    trace = story.trace
     ground = input_range(trace.network, trace.input)[0].astype(np.float32)
-    drops = attribution.occlusion(trace, label, ground, progress)
-    return WhyAnswer(label, attribution.saliency(trace, label), heat, layer, drops)
+    return replace(answer, occlusion=attribution.occlusion(trace, answer.label, ground, progress))
+
+
+def ask_why(story: Story, label: int, progress: Progress) -> WhyAnswer:
+    return ask_occlusion(story, ask_why_quickly(story, label, progress), progress)
 
 
 def ask_detects(story: Story, layer: str, channel: int, progress: Progress) -> DetectsAnswer:

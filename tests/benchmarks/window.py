@@ -120,7 +120,7 @@ def main():
             report("pen move", list(pen_moves(window)))
             report("editing", list(editing(window)))
         else:
-            report("playback", list(playback(window, 0.25)))
+            report("playback", list(playback(window, 0.1)))
             report("scrolling", list(scrolling(window)))
         window.close()
 

@@ -238,10 +238,10 @@ def test_why_runs_off_the_gui_thread_for_any_class_and_can_be_cancelled(
 
     monkeypatch.setattr(attribution, "occlusion", endless)
     choose(explore.closeup.controls.asked, "5")
-    qtbot.waitUntil(window.activity.cancel.isVisible)
+    qtbot.waitUntil(lambda: window.activity.title.text().startswith("Blanking"))
     click(window.activity.cancel)
     settle(window)
-    assert (explore.asker.answer, explore.asker.notice) == (None, "Cancelled.")
+    assert (explore.asker.answer.label, explore.asker.answer.occlusion) == (5, None)
 
 
 def test_what_a_filter_detects_is_shown(window, bench, explore, scene):

@@ -76,8 +76,8 @@ class Asker(QObject):
             )
             return (
                 (story, label),
-                "Blanking one patch at a time",
-                partial(questions.ask_why, story, label),
+                "Following the score back",
+                partial(questions.ask_why_quickly, story, label),
             )
         if (
             frame.segment.phase == "update"
@@ -89,6 +89,10 @@ class Asker(QObject):
 
     def _accept(self, answer: Answer | None) -> None:
         self.answer, self.notice, self._job = answer, "", None
+        story = self.bench.story
+        if story and isinstance(answer, questions.WhyAnswer) and answer.occlusion is None:
+            work = partial(questions.ask_occlusion, story, answer)
+            self._job = self.session.jobs.start("Blanking one patch at a time", work, self._accept)
         self.changed.emit()
 
     def _fail(self, reason: str) -> None:

@@ -104,6 +104,8 @@ class OverviewWidget(Painted):
                 mark(canvas, self.hovered.rect, canvas.theme.text)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        if self.session.scales:
+            self.session.scales.images.clear()
         self.scroll_bar.setGeometry(0, self.height() - SCROLL_BAR, self.width(), SCROLL_BAR)
         self._fit()
 

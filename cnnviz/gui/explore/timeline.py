@@ -46,7 +46,7 @@ class TrackWidget(Painted):
             track.draw_marks(layer, passed=False)
             track.draw_labels(layer)
 
-        key, x = tuple(chapter[:2] for chapter in track.timeline.chapters), track.x_of(frame)
+        key, x = track, track.x_of(frame)
         canvas.painter.drawPixmap(0, 0, self.still("ahead", key, draw_ahead))
         canvas.painter.setClipRect(QRectF(0, 0, x, rect.height()))
         canvas.painter.drawPixmap(
@@ -56,10 +56,7 @@ class TrackWidget(Painted):
         track.draw_playhead(canvas, x)
         room = track.status_rect()
         canvas.text(room, captions.status(frame), SMALL, canvas.theme.muted, align="right")
-        for chapter, place in track.marks:
-            canvas.landmarks[chapter.phase] = canvas.landmarks.get(chapter.phase, place).united(
-                place
-            )
+        canvas.landmarks |= track.phases
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         """A click on a layer's name goes to where there is something to see in it."""
@@ -82,11 +79,7 @@ class TrackWidget(Painted):
 
     def _follow(self) -> None:
         track, frame = self.track, self.bench.frame
-        drawn = (
-            track
-            and frame
-            and (track, round(track.x_of(frame), 1), frame.segment.first, frame.step)
-        )
+        drawn = track and frame and (track, track.x_of(frame), frame.segment.first, frame.step)
         if drawn != self._drawn:
             self._drawn = drawn
             self.update()

@@ -113,6 +113,8 @@ def draw_why(canvas: Canvas, rect: QRectF, answer: WhyAnswer, scales: Scales) ->
         ),
     ]
     _, rows, columns = scales.trace.input.shape
+    # In grey, so that the picture's own colours cannot pass for the scale's.
+    grey = scales.of(PICTURE).colours(scales.trace.input.mean(axis=0), theme)
     slot, tall = rect.width() / 3, rect.height() > 0.32 * rect.width()
     cell = min(
         (rect.height() - LINE - LEGEND - 44 * tall) / rows, (slot - (16 if tall else 120)) / columns
@@ -135,9 +137,8 @@ def draw_why(canvas: Canvas, rect: QRectF, answer: WhyAnswer, scales: Scales) ->
         if tall:
             words = QRectF(rect.left() + place * slot + 8, picture.bottom() + LEGEND, slot - 16, 44)
         if values is None:
-            canvas.paragraph(
-                picture, "It needs feature maps, and this network has none.", align="centre"
-            )
+            missing = "Not worked out yet." if title == "Occlusion" else "It needs feature maps."
+            canvas.paragraph(picture, missing, colour=theme.muted, align="centre")
             continue
         canvas.paragraph(words, meaning, BODY, theme.muted, "centre" if tall else "left")
         scale = around_zero(ramp, values)
@@ -145,7 +146,7 @@ def draw_why(canvas: Canvas, rect: QRectF, answer: WhyAnswer, scales: Scales) ->
             scale = Scale(f"{ramp}+", 0, scale.high)
         canvas.cells(picture, scale.colours(values, theme))
         canvas.painter.setOpacity(0.35 if scales.input_is_colour else 0.16)
-        canvas.cells(picture, scales.picture_colours(theme))
+        canvas.cells(picture, grey)
         canvas.painter.setOpacity(1)
         canvas.outline(picture, theme.border, 1)
         _add_values(canvas, picture, title, values)

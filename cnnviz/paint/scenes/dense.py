@@ -9,7 +9,7 @@ from PySide6.QtCore import QRectF
 from cnnviz.core.arrays import Array, unravel
 from cnnviz.core.terms import Cell, Factor, Tensor
 from cnnviz.paint.canvas import SMALL, Hit, cell_rect
-from cnnviz.paint.grids import Grid, arriving, draw_table, hit_of, worked_grid
+from cnnviz.paint.grids import Grid, arriving, draw_table, hit_of, product_grid, worked_grid
 from cnnviz.paint.maps import Panel, Sheet, mark
 from cnnviz.paint.scales import Scale, around_zero
 from cnnviz.paint.scenes.stage import Stage
@@ -134,6 +134,7 @@ def dense(stage: Stage) -> None:
             arriving(products.shape, frame.arrived),
         ),
     ]
+    rows[2] = product_grid(rows[2], rows[0], rows[1])
     name = heads_of(stage, source.tensor)
     canvas.landmarks["products"] = draw_table(
         canvas, stage.above, [name(c) for c in columns.tolist()], rows, None

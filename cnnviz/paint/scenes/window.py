@@ -137,19 +137,11 @@ def _correlate(
         result.scale.ramp, *around_zero("", terms.values, np.array(result.scale.high / 4))[1:]
     )
     arrived = grids.arriving(window.size, frame.arrived / (0.7 if strip else 1))
-    places = draw_with_term(
-        stage,
-        room,
-        [
-            factor_grid("Window", cells, source.scale, (channel,)),
-            "×",
-            factor_grid(filter_title, weights, weight_scale, (channel,)),
-            "=",
-            worked_grid("Products", terms.values[channel], scale, "product", arrived),
-        ],
-        terms,
-        channel,
-    )
+    under = factor_grid("Window", cells, source.scale, (channel,))
+    filter = factor_grid(filter_title, weights, weight_scale, (channel,))
+    products = worked_grid("Products", terms.values[channel], scale, "product", arrived)
+    parts: list[Grid | str] = [under, "×", filter, "=", grids.product_grid(products, under, filter)]
+    places = draw_with_term(stage, room, parts, terms, channel)
     magnify(canvas, on_map, places[0])
     canvas.landmarks |= dict(zip(("window", "filter", "products"), places, strict=True))
     if strip:
