@@ -82,6 +82,7 @@ class Jobs(QObject):
             job.cancelled = True
         for job in self.running:
             job.thread.join(timeout=10)
+        self.changed.emit()
 
     def _finish(self, ending: Any) -> None:
         job, result, error, on_result, on_error = ending

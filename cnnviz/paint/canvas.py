@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QFont, QFontMetricsF, QPainter, QPainterPath, QPen
@@ -123,7 +123,7 @@ class Canvas:
         mono: bool = False,
     ) -> QRectF:
         """One line, in the middle of the rect's height, cut short if it is too wide."""
-        left, top, room, height = rect.getRect()  # type: ignore[misc]
+        left, top, room, height = cast(tuple[float, ...], rect.getRect())
         width = text_width(text, size, bold, mono)
         if width > room + 0.5:
             text = _metrics(size, bold, mono).elidedText(text, Qt.TextElideMode.ElideRight, room)

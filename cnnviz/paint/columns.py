@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF
 
@@ -86,7 +85,8 @@ def _fitting_side(architecture: Architecture, width: int, room: int) -> int:
     return max(fitting)[1] if fitting else min(room, SCROLLING_SIDE)
 
 
-class _Stack(NamedTuple):
+@dataclass(frozen=True)
+class _Stack:
     """How a column's maps are arranged."""
 
     cells: Pair
@@ -143,7 +143,7 @@ def _place(
             follows = layer.keeps_scale and node.sources == (columns[-1].name,)
             if follows and before.count > 1 and stack.height <= before.height:
                 # The maps of a block stand in the same rows, so the eye can follow one along.
-                stack = stack._replace(count=before.count, across=before.across, pitch=before.pitch)
+                stack = replace(stack, count=before.count, across=before.across, pitch=before.pitch)
             if len(node.param_shapes.get("weight", ())) == 4:
                 filter_side = min(max(9, 3 * round(stack.height / 9)), 45, stack.height + 1)
         x = columns[-1].rect.right() + (BLOCK_SPACING if filter_side else SPACING)
