@@ -159,6 +159,8 @@ def read_lesson(path: Path) -> Lesson:
 
 
 def parse_lesson(text: str, path: Path) -> Lesson:
+    # Word processors and web pages leave no-break spaces, which Markdown and TOML both refuse.
+    text = text.replace("\u00a0", " ")
     lines = re.split(r"\r\n|\r|\n", text)
     tokens = MarkdownIt().disable(["inline", "lheading", "html_block"]).parse(text)
     title = ""

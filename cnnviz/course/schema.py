@@ -110,6 +110,8 @@ class Question(Table, frozen=True, kw_only=True):
     wrong: tuple[Slip, ...] = ()
     hints: tuple[str, ...] = ()
     then: Change = Change()
+    # Once it is answered, this is filled in afresh whenever the learner changes something.
+    status: str = ""
 
     def __post_init__(self) -> None:
         if (self.answer is None) == (not self.choices):

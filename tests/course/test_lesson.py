@@ -34,7 +34,7 @@ def test_a_version_1_lesson_is_read():
 
 def test_a_file_from_a_windows_editor_gives_the_same_lesson(tmp_path):
     path = tmp_path / "Übung 1.md"
-    path.write_bytes(TEXT.replace("\n", "\r\n").encode("utf-8-sig"))
+    path.write_bytes(TEXT.replace("\n", "\r\n").replace("# ", "#\u00a0").encode("utf-8-sig"))
     for ours, theirs in zip(play(STORED / "lesson-1.md"), play(path), strict=True):
         assert (ours.text, ours.ask, ours.step.stage) == (
             theirs.text,

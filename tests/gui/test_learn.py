@@ -64,7 +64,7 @@ def test_a_question_is_refused_explained_and_then_played(window, bench):
     page.director.finish_playing()
     assert card.is_done and page.after.isVisible() and bench.frame.finished
     assert Progress().score(page.visit.lesson)[0] == 1
-    click(player.next)
+    press(window, Qt.Key_Return)
     settle(window)
     assert player.page.visit.step.title == "A row on your own"
 

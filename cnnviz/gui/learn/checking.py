@@ -201,6 +201,7 @@ class Checker:
             if not _answer(card, recorded):
                 raise Fault("answer =", "its own answer is marked wrong.")
         self._settle()
+        self._check_words(question.status, self._state())
         self._check_change(question.then, visit.step.exercise_source)
 
     def _recorded_answer(self, question: Question, from_engine: Array) -> Array:

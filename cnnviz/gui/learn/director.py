@@ -91,7 +91,7 @@ class Director(QObject):
         self._topic = self._present_topic()
         self._move(change)
         self._timer.start()
-        if self.covers:
+        if self.covers or self.rings:
             # Painted unseen first, so that what must be covered is never on screen without.
             for _ in range(2):
                 QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)

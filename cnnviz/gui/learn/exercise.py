@@ -106,6 +106,8 @@ class ExerciseCard(QFrame):
             self.status.show_text(visit.loosely(visit.task.status, state))
             if not self.is_done:
                 self._tell(visit.mark_state(state))
+        elif visit.question and visit.question.status and self.is_done:
+            self.status.show_text(visit.loosely(visit.question.status, state))
 
     def _choose(self, place: int) -> None:
         if self.is_done:

@@ -102,7 +102,7 @@ class StepPage(QWidget):
         )
 
     def _watch(self) -> None:
-        if self._is_open and self.card and self.visit.task and (state := self.director.observe()):
+        if self._is_open and self.card and (state := self.director.observe()):
             self.card.watch(state)
 
     def _solve(self) -> None:
@@ -117,4 +117,5 @@ class StepPage(QWidget):
         state = visit.end if visit.question else director.observe() or visit.start
         self.after.show_text(visit.loosely(visit.step.after, state), visit.lesson)
         self.look_here.emit(self.after if visit.step.after else self.card)
+        self._watch()
         self.finished.emit(by_learner)

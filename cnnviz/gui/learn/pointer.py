@@ -96,6 +96,8 @@ class Overlay(QWidget):
         rects = [rect for target in targets if (rect := locate(view, target))]
         if rects != self.rects or self.geometry() != view.geometry():
             self.rects = rects
+            # Or the old marks would stay on screen, as they now lie outside the mask.
+            self.hide()
             self.setGeometry(view.geometry())
             self.setMask(reduce(QRegion.united, map(self.region_of, rects), QRegion()))
             self.update()

@@ -5,13 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QMenu, QStackedWidget, QWidget
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QMenu, QPushButton, QStackedWidget, QWidget
 
 from cnnviz.course.lesson import Lesson, bundled_lessons, read_lesson
 from cnnviz.course.progress import Progress
 from cnnviz.gui.dialogs import ask_to_open
 from cnnviz.gui.jobs import Job
+from cnnviz.gui.learn import OFFER
 from cnnviz.gui.learn.course_map import CourseMap
 from cnnviz.gui.learn.director import Director
 from cnnviz.gui.learn.player import LessonPlayer
@@ -63,6 +65,8 @@ class View(QWidget):
         self.main.explore.show_panels(BESIDE_MAP)
         self.main.show_live_view("explore")
         self.show()
+        if self.main.banner.message.text() == OFFER:
+            self.main.banner.hide()
         if self.pages.currentWidget() is self.map:
             self.show_map()
         elif self._file:
@@ -146,6 +150,17 @@ class View(QWidget):
         bench.put("Take from the lesson", setup, at=place.address)
         bench.look(focus=place.focus, mode=place.mode)
         self.session.say("This is the lesson's network and input. Undo brings back your own.")
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Enter presses the button that has the focus, so answering and going on are one key."""
+        focused = self.focusWidget()
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and isinstance(
+            focused, QPushButton
+        ):
+            if not event.isAutoRepeat():
+                focused.click()
+        else:
+            event.ignore()
 
     def _put_away(self, closing: bool = False) -> None:
         self._watch.stop()
