@@ -95,6 +95,8 @@ def compare(python, name, folder):
         f"one thread {one:,.0f}/s = {one / torch:.2f}×",
         flush=True,
     )
+    if two < 1.4 * one or max(ratios) > 1.3 * min(ratios):
+        print("  Not to be trusted: other programs seem to be using the cores.")
 
 
 def main(python, *names):
