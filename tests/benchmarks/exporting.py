@@ -53,8 +53,8 @@ def animation(folder, ending, layer, seconds, width):
     )
     print(
         f"{layer}, {seconds} s of {ending}, {width} wide: {took:.1f} s, "
-        f"{path.stat().st_size / 1e6:.2f} MB, peak memory {own:.0f} MB"
-        + f" and ffmpeg's at most {helper:.0f} MB"
+        f"{path.stat().st_size / 1e6:.2f} MB, peak memory {own:.0f} MiB"
+        + f" and ffmpeg's at most {helper:.0f} MiB"
         * (ending == "mp4")
     )
 
