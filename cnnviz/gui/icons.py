@@ -5,6 +5,8 @@ from functools import cache
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPen, QPixmap
 
+# Faint on the light theme and on the dark.
+DISABLED = "#70808a9c"
 # Lines on a 16 × 16 grid, as x, y, x, y, … A line that ends where it began is filled.
 SHAPES: dict[str, list[tuple[float, ...]]] = {
     "play": [(4.5, 3, 13, 8, 4.5, 13, 4.5, 3)],
@@ -23,6 +25,12 @@ SHAPES: dict[str, list[tuple[float, ...]]] = {
 
 @cache
 def icon(name: str, colour: str) -> QIcon:
+    made = QIcon(_drawn(name, colour))
+    made.addPixmap(_drawn(name, DISABLED), QIcon.Mode.Disabled)
+    return made
+
+
+def _drawn(name: str, colour: str) -> QPixmap:
     pixmap = QPixmap(64, 64)
     pixmap.fill(Qt.GlobalColor.transparent)
     pen = QPen(QColor(colour), 1.6, c=Qt.PenCapStyle.RoundCap, j=Qt.PenJoinStyle.RoundJoin)
@@ -34,4 +42,4 @@ def icon(name: str, colour: str) -> QIcon:
         for line in SHAPES[name]:
             points = [QPointF(x, y) for x, y in zip(line[::2], line[1::2], strict=True)]
             (painter.drawPolygon if points[0] == points[-1] else painter.drawPolyline)(points)
-    return QIcon(pixmap)
+    return pixmap

@@ -19,8 +19,8 @@ from cnnviz.story.timeline import Segment, timeline_of
 
 # Below this loss the gradients are too small to be worth watching.
 SURE = 0.01
-# The share of a step in which the window glides to its place. The terms arrive in the rest.
-GLIDE = 0.25
+# In a step, the window glides to its place, the terms arrive, and then there is time to read.
+GLIDE, FINISHED = 0.15, 0.5
 
 
 class Playhead(NamedTuple):
@@ -160,12 +160,12 @@ class Frame:
 
     @property
     def finished(self) -> bool:
-        return self.alpha >= 0.85
+        return self.alpha >= FINISHED
 
     @property
     def arrived(self) -> float:
         """The share of this step's terms that are on screen."""
-        return min(1.0, max(0.0, (self.alpha - GLIDE) / (0.8 - GLIDE)))
+        return min(1.0, max(0.0, (self.alpha - GLIDE) / (FINISHED - GLIDE)))
 
     @property
     def place(self) -> tuple[float, float]:

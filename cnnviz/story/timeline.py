@@ -170,7 +170,7 @@ def _pieces(trace: Trace, optimizer: OptimizerName) -> Iterator[Piece]:
         for record in trace:
             for key, grad in record.param_grads.items():
                 yield "update", record.name, key, topics.update(optimizer, key), grad.shape
-        yield "update", "", "result", topics.RESULT, ()
+        yield "update", "", "result", topics.result(optimizer), ()
 
 
 def _gathering(trace: Trace, name: str) -> Iterator[Piece]:

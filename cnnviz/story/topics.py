@@ -18,16 +18,6 @@ GATHER = Topic(
     ("cell",),
 )
 
-RESULT = Topic(
-    "Result",
-    "result",
-    "output",
-    "The same picture has gone through the new weights.",
-    r"L(\W{w_{\text{new}}}) \;\;\text{against}\;\; L(\W{w_{\text{old}}})",
-    updates.sgd_step,
-    (),
-)
-
 _STEPS: dict[str, tuple[str, str, Callable[..., None]]] = {
     "sgd": (
         "Each weight takes a small step against its gradient, the direction in which the loss "
@@ -56,3 +46,15 @@ _STEPS: dict[str, tuple[str, str, Callable[..., None]]] = {
 def update(optimizer: OptimizerName, key: str) -> Topic:
     title = {"weight": "Weights", "bias": "Biases"}[key]
     return Topic(title, "update", key, *_STEPS[optimizer], ("cell",))
+
+
+def result(optimizer: OptimizerName) -> Topic:
+    return Topic(
+        "Result",
+        "result",
+        "output",
+        "The same picture has gone through the new weights.",
+        r"L(\W{w_{\text{new}}}) \;\;\text{against}\;\; L(\W{w_{\text{old}}})",
+        _STEPS[optimizer][2],
+        (),
+    )

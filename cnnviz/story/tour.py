@@ -8,7 +8,7 @@ from cnnviz.story.story import Playhead, Story
 from cnnviz.story.timeline import Segment
 
 # Seconds for one step taken slowly, the first time that its kind of scene is met.
-SLOW_SECONDS = {"window": 1.5, "filter gradient": 1.3, "stamp": 1.3, "dense": 1.4, "turn": 2.0}
+SLOW_SECONDS = {"window": 1.6, "filter gradient": 1.4, "stamp": 1.4, "dense": 1.4, "turn": 3.5}
 SINGLE_SECONDS = {"loss": 3.5, "result": 3.0}
 
 

@@ -57,7 +57,7 @@ class Scene(Painted):
             and self.bench.mode == "arithmetic"
             and not self.bench.trail.past
         ):
-            return words._replace(sentence=f"{words.sentence} Click any number to trace it back.")
+            return words._replace(sentence=f"{words.sentence} Click a number to trace it.")
         return words
 
     def zoom(self) -> float:

@@ -48,7 +48,7 @@ class Controls(QWidget):
             ),
         )
         self.optimizer.setFixedWidth(108)
-        self.rate.setFixedWidth(112)
+        self.rate.setFixedWidth(122)
         self.keep = button(
             "Keep",
             "Keep the new weights, and go back to the start of the pass",

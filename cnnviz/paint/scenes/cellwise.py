@@ -145,11 +145,14 @@ def rearrange(stage: Stage) -> None:
     left, right = sorted((start, end), key=QRectF.left)
     lead(canvas, left, box)
     lead(canvas, box, right)
-    if not frame.finished:
-        box.moveCenter(start.center() + (end.center() - start.center()) * frame.arrived)
-    shown = stage.shown(source)
-    draw_grid(canvas, box, single("", shown, stage.scales.of(source.tensor)))
+    value = single("", stage.shown(source), stage.scales.of(source.tensor))
+    draw_grid(canvas, box, value)
     canvas.outline(box, stage.theme.amber, 2)
+    if not frame.finished:
+        flying = QRectF(0, 0, 14, 14)
+        flying.moveCenter(start.center() + (end.center() - start.center()) * frame.arrived)
+        canvas.cells(flying, value.scale.colours(value.values, stage.theme))
+        canvas.outline(flying, stage.theme.amber, 2)
     for offset, word, cell in ((-58, "from", source), (38, "to", frame.cell)):
         line = QRectF(
             stage.middle.left(), stage.middle.center().y() + offset, stage.middle.width(), 20
