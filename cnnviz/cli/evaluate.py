@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from cnnviz.cli.options import json_option, print_json
-from cnnviz.core.arrays import Array, Progress, Shape
+from cnnviz.core.arrays import Array, Progress
 from cnnviz.errors import UserError
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def command(network_source: str, source: str, threads: int | None, as_json: bool
     network = load_network(network_source)
     if not network.class_names:
         raise UserError(f"{network_source}: it does not end in a score for each class.")
-    test = _labelled_for(network, load_with_progress(source, network.input_shape))
+    test = _labelled_for(network, load_with_progress(source, network))
     with _progress("Testing") as progress:
         result = evaluate(network, test, threads, progress)
     if not np.isfinite(result.confidences).all():
@@ -58,11 +58,14 @@ def command(network_source: str, source: str, threads: int | None, as_json: bool
     click.echo("\n".join(describe(result.confusion, names)))
 
 
-def load_with_progress(source: str, input_shape: Shape | None = None) -> "DataSet":
+def load_with_progress(source: str, network: "Network | None" = None) -> "DataSet":
     from cnnviz.files.datasets import load_data
 
     with _progress("Reading") as progress:
-        data = load_data(source, input_shape, progress=progress)
+        if network:
+            data = load_data(source, network.input_shape, progress, network.preparation)
+        else:
+            data = load_data(source, progress=progress)
     if data.skipped:
         click.echo(f"{source}: stray or unreadable files skipped: {data.skipped:,}", err=True)
     return data

@@ -29,7 +29,7 @@ INTERRUPTED = 130
 @click.argument("architecture", metavar="ARCH")
 @data_option
 @click.option("--out", required=True, type=Path, metavar="FILE", help="The .cnnviz file to write.")
-@click.option("--epochs", default=5, show_default=True, help="Passes over the training pictures.")
+@click.option("--epochs", type=int, help="Passes over the pictures.  [default: 5; more for few]")
 @click.option("--batch-size", default=32, show_default=True, help="Pictures to an update.")
 @click.option(
     "--optimizer", type=click.Choice(["sgd", "momentum", "adam"]), default="adam", show_default=True
@@ -40,7 +40,7 @@ INTERRUPTED = 130
     type=click.Choice(["cosine", "constant"]),
     default="cosine",
     show_default=True,
-    help="cosine lowers the rate to 0 by the end.",
+    help="cosine eases the rate in, then lowers it to 0 by the end.",
 )
 @click.option(
     "--loss",
@@ -60,6 +60,7 @@ def command(
     architecture: str,
     source: str,
     out: Path,
+    epochs: int | None,
     augment: bool,
     mirror: bool,
     threads: int | None,
@@ -73,13 +74,16 @@ def command(
     classes from the data. Ctrl-C stops, and saves what has been learned.
     """
     from cnnviz.core.training import Augmentation, Run, Settings, fresh_network
+    from cnnviz.core.training.settings import epochs_for
     from cnnviz.files.network_file import save_network
     from cnnviz.files.networks import load_design
 
     _check_out(out, force)
-    settings = Settings(**chosen)
+    settings = Settings(epochs=1 if epochs is None else epochs, **chosen)
     design = load_design(architecture)
     data = load_with_progress(source)
+    if epochs is None:
+        settings = msgspec.structs.replace(settings, epochs=epochs_for(len(data.train)))
     if augment or mirror:
         changes = Augmentation.suited_to(data) if augment else Augmentation()
         changes = msgspec.structs.replace(changes, mirror=mirror)
@@ -146,7 +150,8 @@ def _noting_interrupts() -> Iterator[threading.Event]:
 
 def _train(run: "Run", interrupted: threading.Event) -> None:
     total = (run.settings.epochs or 0) * len(run.training_numbers)
-    with tqdm(total=total, desc="Training", unit=" pictures", unit_scale=True, leave=False) as bar:
+    style: dict[str, Any] = {"unit": " pictures", "unit_scale": True, "leave": False}
+    with tqdm(total=total, desc="Training", disable=None, **style) as bar:
         while not (run.finished or run.divergence or interrupted.is_set()):
             run.advance(seconds=0.2)
             bar.update(run.pictures_seen - bar.n)

@@ -24,7 +24,7 @@ from cnnviz.core.preparation import Preparation
 from cnnviz.core.terms import INPUT
 from cnnviz.core.training.layout import CACHE_LINE, ONE, Maps, Matrix, at, steps
 from cnnviz.core.training.plan import Plan
-from cnnviz.core.training.program import SHARDS, Instruction
+from cnnviz.core.training.program import Instruction
 from cnnviz.core.training.settings import Augmentation
 from cnnviz.core.training.steps import write_forward
 from cnnviz.errors import UserError
@@ -36,7 +36,10 @@ def all_cores() -> int:
 
 
 def _aligned_zeros(size: int) -> Array:
-    room = np.zeros(size + CACHE_LINE, np.float32)
+    try:
+        room = np.zeros(size + CACHE_LINE, np.float32)
+    except MemoryError as error:
+        raise UserError("There is not enough memory. Use a smaller batch or network.") from error
     skipped = -room.ctypes.data // 4 % CACHE_LINE
     return room[skipped : skipped + size]
 
@@ -83,7 +86,7 @@ class Engine:
 
         self._code = plan.program.encode()
         self.memory = _aligned_zeros(plan.program.size)
-        self._scratch = _aligned_zeros(SHARDS * plan.program.scratch_size)
+        self._scratch = _aligned_zeros(plan.program.scratch_size)
         for start, numbers in plan.constants.items():
             self.memory[start : start + len(numbers)] = numbers
         self.set_params(network.params)
@@ -185,6 +188,10 @@ class Engine:
 
     def _work(self, job: loop.Job, threads: int, arrays: tuple[Array, ...]) -> None:
         program = self.plan.program
+        # A thread with nothing to do would only spin. Large dense layers have work for many.
+        useful = min(threads, max(len(program.shards), self.plan.weight_count // 100_000))
+        if len(self._scratch) < useful * program.scratch_size:
+            self._scratch = _aligned_zeros(useful * program.scratch_size)
         tables, instructions, constants, tasks = (array.ctypes.data for array in self._code)
         code = loop.Code(
             self.memory.ctypes.data,
@@ -204,7 +211,6 @@ class Engine:
             while not loop.work(code, job, counters.ctypes.data, thread):
                 time.sleep(0)
 
-        useful = min(threads, SHARDS, max(map(len, program.phases)))
         helpers = [threading.Thread(target=work, args=(thread,)) for thread in range(1, useful)]
         for helper in helpers:
             helper.start()

@@ -51,7 +51,7 @@ class Program:
     def allocate(self, size: int) -> int:
         start = self.size
         self.size += whole_lines(size)
-        if 4 * (self.size - self._reserved) > limits.RECORDED_BYTES:
+        if 4 * (self.size - self._reserved + self.scratch_size) > limits.RECORDED_BYTES:
             raise UserError(
                 f"A batch of {self.batch_size:,} needs more than {limits.RECORDED_BYTES >> 30} GiB "
                 "of values. Use a smaller batch, smaller pictures or fewer filters."

@@ -24,11 +24,11 @@ from cnnviz.core.training import history, sampling
 from cnnviz.core.training.engine import Engine, all_cores
 from cnnviz.core.training.evaluation import Evaluation, batch_size_for, evaluate
 from cnnviz.core.training.history import Check, Point, Snapshot
-from cnnviz.core.training.settings import RATES, Settings
+from cnnviz.core.training.settings import LARGEST_RATE, RATES, Settings, require
 from cnnviz.errors import UserError
 
-# A loss this many times the first, or than that of blind guessing, means divergence.
-RUNAWAY = 100
+# As multiples of the loss at the start: good weights stay below one; past the other, it diverged.
+GOOD, RUNAWAY = 2, 100
 # A watched run learns from this many pictures for each one that it validates.
 BETWEEN_CHECKS = 4
 FIRST_CHECK = 8
@@ -106,7 +106,7 @@ class Run:
         self._step_seconds = math.inf
         for row, memory in enumerate(past.memories if past else (), 1):
             self._engine.set_params(memory, row)
-        # The newest weights, and the newest whose loss has been seen to be sane.
+        # The newest weights, and the newest whose loss has been seen to be good.
         self._newest = self._proven = _Weights(self.step, self._engine.weights.tobytes())
         # How the newest check went, picture by picture.
         self.validation, dead_channels = self._validate()
@@ -122,7 +122,8 @@ class Run:
 
     @rate.setter
     def rate(self, rate: float) -> None:
-        self.settings = Settings(**msgspec.structs.asdict(self.settings) | {"rate": rate})
+        require("rate", rate, 0, LARGEST_RATE)
+        self.settings = msgspec.structs.replace(self.settings, rate=float(rate))
 
     @property
     def epoch(self) -> float:
@@ -187,10 +188,12 @@ class Run:
         if self.divergence or self.checks[-1].step == self.step:
             return
         validation, dead_channels = self._validate()
-        if not validation.loss < self._loss_limit:
+        if not validation.loss < RUNAWAY * self._first_loss:
             self._diverge(validation.loss)
             return
-        self._proven, self.validation = self._newest, validation
+        if validation.loss < GOOD * self._first_loss:
+            self._proven = self._newest
+        self.validation = validation
         self._note_check(dead_channels)
 
     def test(self, progress: Progress = no_progress) -> Evaluation:
@@ -207,8 +210,9 @@ class Run:
         return Past(self.step, self.seconds, memories, *lists)
 
     @property
-    def _loss_limit(self) -> float:
-        return RUNAWAY * max(self.checks[0].loss, math.log(len(self.data.classes)), 2)
+    def _first_loss(self) -> float:
+        """No less than that of blind guessing, in case the run began from trained weights."""
+        return max(self.checks[0].loss, math.log(len(self.data.classes)), 2)
 
     def _next_check(self) -> int:
         epoch_end = (self.step // self.steps_per_epoch + 1) * self.steps_per_epoch
@@ -233,7 +237,7 @@ class Run:
         results = self._engine.run(
             self._order[1][part],
             self.threads,
-            [settings.rate_at((self.step + step) / self.steps_per_epoch) for step in range(count)],
+            [settings.rate_at(self.step + step, self.steps_per_epoch) for step in range(count)],
             steps_before=self.step,
             seed=settings.seed,
             optimizer=settings.optimizer,
@@ -241,9 +245,9 @@ class Run:
             augmentation=settings.augmentation,
         )
         points = self._points(results, self._order[2][part])
-        limit = self._loss_limit
+        limit = RUNAWAY * self._first_loss
         sane = next((n for n, point in enumerate(points) if not point.loss < limit), count)
-        if sane:
+        if points[0].loss < GOOD * self._first_loss:
             self._proven = self._newest
         self.curve = history.extended(self.curve, points[:sane])
         for point in points[:sane]:
@@ -294,7 +298,7 @@ class Run:
         check = Check(
             self.step,
             self.epoch,
-            self.settings.rate_at(self.epoch),
+            self.settings.rate_at(self.step, self.steps_per_epoch),
             self.validation.loss,
             self.validation.accuracy,
             self._since_check,

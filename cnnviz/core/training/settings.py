@@ -13,7 +13,9 @@ from cnnviz.errors import UserError
 Schedule = Literal["constant", "cosine"]
 
 RATES: dict[OptimizerName, float] = {"sgd": 0.05, "momentum": 0.01, "adam": 0.002}
+WARM_UP = 200
 LARGEST_BATCH = 4096
+LARGEST_RATE = 10**9
 LARGEST_SEED = 2**32 - 1
 
 
@@ -66,7 +68,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     amount: int | None = None
     # None: until it is stopped.
     epochs: int | None = None
-    # "cosine" lowers the rate to 0 along half a cosine wave by the end of the last epoch.
+    # "cosine" raises the rate over the first batches, then lowers it to 0 along a cosine wave.
     schedule: Schedule = "constant"
 
     def __post_init__(self) -> None:
@@ -75,7 +77,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
                 f"The optimizers are {', '.join(RATES)}; the losses {', '.join(LOSSES)}."
             )
         require("seed", self.seed, 0, LARGEST_SEED)
-        require("rate", self.peak_rate, 0, 10**9)
+        require("rate", self.peak_rate, 0, LARGEST_RATE)
         require("batch size", self.batch_size, 1, LARGEST_BATCH)
         require("weight decay", self.weight_decay, 0, 1000)
         for what, count in (("amount of data", self.amount), ("number of epochs", self.epochs)):
@@ -87,7 +89,16 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def peak_rate(self) -> float:
         return RATES[self.optimizer] if self.rate is None else self.rate
 
-    def rate_at(self, epoch: float) -> float:
+    def rate_at(self, step: int, steps_per_epoch: int) -> float:
+        """The rate for the batch that follows so many others."""
         if self.schedule == "constant" or self.epochs is None:
             return self.peak_rate
-        return self.peak_rate * (1 + math.cos(math.pi * epoch / self.epochs)) / 2
+        steps = self.epochs * steps_per_epoch
+        # Full steps from random weights kill many ReLU units for good.
+        warming = min(1, (step + 1) / min(WARM_UP, steps / 4))
+        return self.peak_rate * warming * (1 + math.cos(math.pi * step / steps)) / 2
+
+
+def epochs_for(picture_count: int) -> int:
+    """A small data set needs more passes to make enough updates."""
+    return min(max(5, 50_000 // picture_count), 200)

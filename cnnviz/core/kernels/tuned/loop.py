@@ -22,6 +22,7 @@ from cnnviz.core.kernels.tuned.native import (
     Grid,
     Pointer,
     claim,
+    inlined,
     line,
     moved,
     pointer,
@@ -111,7 +112,7 @@ def _grid(code: Code, scratch: Pointer, instruction: Pointer, number: int) -> Gr
     return Grid(start, moved(tables, fields[1]), moved(tables, fields[2]), fields[3], fields[4])
 
 
-@tuned
+@inlined
 def _run_task(code: Code, job: Job, scratch: Pointer, task: Pointer, step: int) -> None:
     key = mixed(mixed(job.seed, 1), job.steps_before + step)
     in_batch = min(code.batch_size, job.picture_count - step * code.batch_size)
@@ -186,7 +187,7 @@ def _run_task(code: Code, job: Job, scratch: Pointer, task: Pointer, step: int) 
                 pictures.record(a, lane, moved(results, lane * job.result_width + count))
 
 
-@tuned
+@inlined
 def _load(
     maps: Grid,
     present: Pointer,

@@ -14,14 +14,22 @@ Pointer = Any
 
 # Not fastmath=True, which would let the compiler assume that there is no NaN.
 FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
+INNER: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": FAST_MATH,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
 
 
 def tuned(function: Function) -> Function:
     """A kernel that only compiled code calls. It is cached as part of its caller."""
-    jit = numba.njit(
-        error_model="numpy", fastmath=FAST_MATH, no_cpython_wrapper=True, no_cfunc_wrapper=True
-    )
-    return cast(Function, jit(function))
+    return cast(Function, numba.njit(**INNER)(function))
+
+
+def inlined(function: Function) -> Function:
+    """For a function that calls many kernels, which Numba would optimise again at each level."""
+    return cast(Function, numba.njit(inline="always", **INNER)(function))
 
 
 def native(describe: Callable[..., Any]) -> Callable[..., Any]:
