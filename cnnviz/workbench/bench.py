@@ -204,7 +204,7 @@ class Workbench:
         words = self._address.split("/")
         for address in ("/".join(words[:count]) for count in (len(words), 3, 2, 1)):
             try:
-                self.playhead = Playhead(self.story.position(address))
+                self.playhead, self._address = Playhead(self.story.position(address)), address
                 return
             except UserError:
                 continue

@@ -101,7 +101,7 @@ def test_the_tabs_show_each_part_the_formula_and_the_code(window, bench, explore
     assert all(one != other for one, other in pairwise(pictures))
     click(tabs["turned"])
     assert (bench.frame.segment.part, explore.player.playing) == ("turn", True)
-    explore.player.advance(3)
+    explore.player.advance(4)
     assert bench.frame.segment.part == "turned"
 
 

@@ -22,7 +22,7 @@ from cnnviz.paint.overlay import draw_playhead, draw_sources
 from cnnviz.paint.overview import Overview, Still
 from cnnviz.paint.scales import Scales
 from cnnviz.paint.theme import DARK, LIGHT
-from cnnviz.story.numbers import full
+from cnnviz.story.numbers import full, number
 from cnnviz.story.story import Playhead, Story
 from tests import strategies
 
@@ -208,3 +208,13 @@ def test_zero_is_neutral_and_a_block_shares_one_scale():
     ):
         for theme in (LIGHT, DARK):
             assert scales.of(tensor).colours(np.zeros(1), theme)[0] == QColor(theme.neutral).rgb()
+
+
+def test_an_update_of_bare_scores_under_squared_error_shows_the_scores():
+    network = strategies.randomised(
+        Architecture((1, 2, 2), [layers.Flatten(), layers.Dense(units=2)])
+    )
+    story = Story(network.trace(np.ones((1, 2, 2)), 0, loss="squared_error"))
+    texts = [text for _, text in closeup(story, story.position("update/result"))[1].texts]
+    assert number(story.update.after.output[0].item()) in texts
+    assert "Probabilities" not in texts

@@ -9,7 +9,7 @@ from cnnviz.gui.icons import icon
 from cnnviz.gui.painted import Painted
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import Slider, button, column, holder, row
-from cnnviz.paint.canvas import SMALL, Canvas, Hit
+from cnnviz.paint.canvas import SMALL, Canvas, Hit, text_width
 from cnnviz.paint.track import HEIGHT, Track
 from cnnviz.story import captions
 
@@ -55,7 +55,10 @@ class TrackWidget(Painted):
         canvas.painter.setClipping(False)
         track.draw_playhead(canvas, x)
         room = track.status_rect()
-        canvas.text(room, captions.status(frame), SMALL, canvas.theme.muted, align="right")
+        parts = captions.status(frame).split(" · ")
+        while len(parts) > 1 and text_width(" · ".join(parts), SMALL) > room.width():
+            del parts[-2]
+        canvas.text(room, " · ".join(parts), SMALL, canvas.theme.muted, align="right")
         canvas.landmarks |= track.phases
 
     def mousePressEvent(self, event: QMouseEvent) -> None:

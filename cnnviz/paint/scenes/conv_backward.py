@@ -55,9 +55,9 @@ def filter_gradient(stage: Stage) -> None:
         return Hit(f"{cell} so far = {full(totals[row, column])}", cell, action=("mark", ""))
 
     room, strip = channels.split(stage, len(record.input))
-    chart = QRectF(
-        room.right() - 0.29 * room.width(), room.top(), 0.29 * room.width(), room.height()
-    )
+    # The grids' numbers come before the chart's width.
+    width = max(104, min(0.29 * room.width(), room.width() - 78 * window.size[1] - 144))
+    chart = QRectF(room.right() - width, room.top(), width, room.height())
     cells = record.layer.output_terms(record, frame.at).groups[0].factors[0]
     complete = frame.done[filter] == frame.segment.map_steps
     places = draw_row(
@@ -111,7 +111,9 @@ def _running(stage: Stage, chart: QRectF, title: str) -> None:
         chart = chart.adjusted(0, 0, 0, -34)
         width = min(150, chart.width())
         button = QRectF(chart.center().x() - width / 2, chart.bottom() + 4, width, 26)
-        stage.canvas.button(button, "Check by nudging", ("nudge", ""))
+        stage.canvas.button(
+            button, "Check by nudging" if width > 124 else "Nudge it", ("nudge", "")
+        )
     draw_running_total(stage.canvas, chart, title, shares, here + frame.finished)
     last = here == len(shares) - 1
     before = Shown(float(shares[:here].sum()), "gradient", "total")

@@ -5,9 +5,9 @@ from PySide6.QtCore import QRectF
 
 from cnnviz.core.arrays import Array, Index
 from cnnviz.core.nudge import gradient_of
-from cnnviz.core.terms import Cell
+from cnnviz.core.terms import TARGET, Cell, Tensor
 from cnnviz.paint.canvas import BODY, LINE, SMALL, Hit, cell_rect
-from cnnviz.paint.grids import Grid, draw_line, draw_row, single
+from cnnviz.paint.grids import Grid, arriving, draw_line, draw_row, draw_table, single, worked_grid
 from cnnviz.paint.maps import Sheet, mark
 from cnnviz.paint.scales import UNCOLOURED, Scale, around_zero
 from cnnviz.paint.scenes.dense import chosen_columns, heads_of
@@ -171,8 +171,31 @@ def result(stage: Stage) -> None:
             QRectF(left.left(), middle + 68, left.width(), LINE), text, colour=colour, align="left"
         )
     canvas.landmarks["left"] = left
-    if stage.trace.network.class_names:
-        _draw_probabilities(stage, stage.rect.adjusted(left.width() + 10, 0, 0, 0))
+    area = stage.rect.adjusted(left.width() + 10, 0, 0, 0)
+    # Squared error on bare scores aims at the scores themselves, not at their softmax.
+    if stage.trace.loss_name == "squared_error" and stage.trace.last.layer.gives != "probabilities":
+        _draw_outputs(stage, area)
+    elif stage.trace.network.class_names:
+        _draw_probabilities(stage, area)
+
+
+def _draw_outputs(stage: Stage, area: QRectF) -> None:
+    trace = stage.trace
+    arrays = {
+        "output before": trace.output,
+        "output after": stage.frame.story.update.after.output,
+        "target": trace.array(TARGET),
+    }
+    columns = chosen_columns(trace.output, area, trace.label)
+    scale = around_zero("value", *arrays.values())
+    rows = [
+        worked_grid(name, array.ravel()[columns][None], scale, name)
+        for name, array in arrays.items()
+    ]
+    rows[1] = rows[1]._replace(shown=arriving(rows[1].values.shape, stage.frame.arrived))
+    name = heads_of(stage, Tensor(trace.last.name))
+    stage.canvas.landmarks["right"] = area
+    draw_table(stage.canvas, area, [name(column) for column in columns.tolist()], rows, None)
 
 
 def _draw_probabilities(stage: Stage, area: QRectF) -> None:
