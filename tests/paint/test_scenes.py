@@ -142,8 +142,8 @@ def test_seeking_in_any_order_gives_the_same_picture():
     positions = [s.first + random.uniform(-0.9, s.steps - 1) for s in story.timeline.segments]
     in_order = [closeup(story, position)[0] for position in positions]
     again = digits_story()
-    for number in random.permutation(len(positions)):
-        assert closeup(again, positions[number])[0] == in_order[number]
+    for place in random.permutation(len(positions)):
+        assert closeup(again, positions[place])[0] == in_order[place]
 
 
 def test_the_window_scene_writes_the_hand_worked_numbers():
