@@ -221,8 +221,11 @@ class Run:
         pictures = BETWEEN_CHECKS * len(self.validation_numbers)
         interval = max(FIRST_CHECK, pictures // self.batch_size)
         if self.step < interval:
-            # Most changes early, so at first the checks come at 8, 16, 32 … batches.
-            return min(epoch_end, interval, max(FIRST_CHECK, 1 << self.step.bit_length()))
+            # Most changes early, so at first the checks come at 8, 24, 72 … batches.
+            early = FIRST_CHECK
+            while early <= self.step:
+                early *= 3
+            return min(epoch_end, interval, early)
         due = (self.step // interval + 1) * interval
         return epoch_end if epoch_end - due < interval // 2 else due
 
