@@ -68,13 +68,10 @@ class Session(QObject):
 
     @property
     def scales(self) -> Scales | None:
-        story, per_map = self.bench.story, self.settings.scale_per_map
+        story, per_map, kept = self.bench.story, self.settings.scale_per_map, self._scales
         if story is None:
             self._scales = None
-        elif not self._scales or (self._scales.trace, self._scales.per_map) != (
-            story.trace,
-            per_map,
-        ):
+        elif not kept or kept.trace is not story.trace or kept.per_map != per_map:
             self._scales = Scales(story.trace, per_map)
         return self._scales
 
@@ -122,7 +119,7 @@ class Session(QObject):
     def _run_pass(self, work: Callable[[], Outcome], accept: Callable[[Outcome], None]) -> None:
         """One pass at a time. Of those asked for meanwhile, only the newest is run."""
         self._waiting = work, accept
-        if self._pass_job is None:
+        if self._pass_job not in self.jobs.running:
             self._next_pass()
 
     def _next_pass(self) -> None:
@@ -136,6 +133,8 @@ class Session(QObject):
             accept(outcome)
 
         def fail(text: str) -> None:
+            if self._waiting is None:
+                self.bench.give_up(text)
             self._next_pass()
             self.complain(text, [("Undo", self.bench.undo)])
 

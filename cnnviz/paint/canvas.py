@@ -11,6 +11,7 @@ from cnnviz.core.arrays import Array, Index
 from cnnviz.core.terms import Cell
 from cnnviz.paint.scales import image_of
 from cnnviz.paint.theme import Theme, font
+from cnnviz.story.equations import Line
 
 Align = Literal["left", "centre", "right"]
 ALIGNMENTS = {"left": 0, "centre": 0.5, "right": 1}
@@ -107,6 +108,8 @@ class Canvas:
         self.spots = Spots()
         # Where each text went, so that tests can find any that collide or are cut short.
         self.texts: list[tuple[QRectF, str]] = []
+        # Each equation, so that tests can check its arithmetic as it is written.
+        self.lines: list[Line] = []
         # Named parts of the picture, for a lesson to point at.
         self.landmarks: dict[str, QRectF] = {}
         self._font: QFont | None = None

@@ -75,7 +75,10 @@ def words_for(frame: Frame, mode: Mode = "arithmetic", answer: Answer | None = N
     names = frame.trace.network.class_names
     match mode, answer:
         case "nudge", NudgeAnswer():
-            return Words("Check by nudging", str(answer.nudge.cell), answers.nudge_sentence(answer))
+            sentence = answers.nudge_sentence(answer)
+            if frame.trace.loss is None:
+                sentence += " The loss here is Σ output × the gradient that it was given."
+            return Words("Check by nudging", str(answer.nudge.cell), sentence)
         case "nudge", _:
             return Words("Check by nudging", "", "")
         case "why", _:
@@ -94,4 +97,6 @@ def words_for(frame: Frame, mode: Mode = "arithmetic", answer: Answer | None = N
                 "Each tile is all that one cell of this map can see, with that cell's output "
                 "below. The last began as noise, and followed the gradient uphill.",
             )
-    return Words(captions.title(frame), captions.whereabouts(frame), captions.sentence(frame))
+    note = captions.code_note(frame) if mode == "code" else ""
+    sentence = note or captions.sentence(frame)
+    return Words(captions.title(frame), captions.whereabouts(frame), sentence)

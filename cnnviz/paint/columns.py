@@ -60,6 +60,11 @@ class Column:
         ]
 
 
+def shape_label(shape: Shape, folded: bool) -> str:
+    text = shape_text(shape, "×")
+    return f"{text} ›" if folded else text
+
+
 @lru_cache(maxsize=8)
 def lay_out(
     architecture: Architecture, width: int, height: int, zoom: float, unfolded: frozenset[str]
@@ -170,9 +175,9 @@ def _column(
     folded = len(shape) == 3 and name != INPUT and stack.pitch > 0 and stack.count < shape[0]
     words = max(
         min(text_width(name, BODY, True), LONGEST_NAME),
-        text_width(shape_text(shape, "×") + " ›" * folded, SMALL),
+        text_width(shape_label(shape, folded), SMALL),
         # Room for a legend.
-        54 * starts_block,
+        54 if starts_block else 0,
     )
     rect = QRectF(x, 0, math.ceil(max(content, words) + 4 + extra), room + HEADER + FOOTER)
     height = (-(-stack.count // stack.across) - 1) * stack.pitch + stack.height

@@ -1,6 +1,7 @@
 """Grids of coloured numbers, rows of such grids, tables and equations."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from cnnviz.paint.canvas import (
 )
 from cnnviz.paint.scales import LEVELS, Scale, colour_table
 from cnnviz.story.equations import Line, Shown, shown_factor
-from cnnviz.story.numbers import full, number, significant
+from cnnviz.story.numbers import full, is_exact, number, significant
 
 SMALLEST_TEXT = 10
 MOST_NUMBERS = 170
@@ -73,11 +74,22 @@ def product_grid(grid: Grid, first: Grid, second: Grid) -> Grid:
     """Pointing at a product spells it out, and clicking it follows its first factor."""
 
     def hit(row: int, column: int) -> Hit:
-        one, other, product = (full(each.values[row, column]) for each in (first, second, grid))
+        values = [float(each.values[row, column]) for each in (first, second, grid)]
+        one, other, product = map(full, values)
+        sign = "=" if all(is_exact(full(value), value) for value in values) else "≈"
         source = first.hit(row, column)
-        return Hit(f"{one} × {other} ≈ {product}", source.cell if source else None)
+        return Hit(f"{one} × {other} {sign} {product}", source.cell if source else None)
 
     return grid._replace(hit=hit)
+
+
+def equals_sign(grids: Iterable[Grid]) -> str:
+    """=, or ≈ if any of the grids' numbers may be rounded."""
+    for grid in grids:
+        for value in grid.values.ravel().tolist():
+            if not is_exact(grid.write(value, 2), value):
+                return "≈"
+    return "="
 
 
 def single(title: str, shown: Shown, scale: Scale, visible: bool = True) -> Grid:
@@ -91,8 +103,8 @@ def arriving(shape: tuple[int, ...], share: float) -> Array:
     return np.asarray(np.arange(size).reshape(shape) < share * size)
 
 
-def draw_grid(canvas: Canvas, rect: QRectF, grid: Grid, gaps: bool = True) -> None:
-    """With the numbers written in, if they fit. Without gaps, it is drawn as a map."""
+def draw_grid(canvas: Canvas, rect: QRectF, grid: Grid, gaps: bool = True) -> bool:
+    """Gives whether the numbers fitted in the cells. Without gaps, it is drawn as a map."""
     values, theme = grid.values, canvas.theme
     shape = values.shape
     colours = grid.scale.colours(values, theme)
@@ -100,7 +112,7 @@ def draw_grid(canvas: Canvas, rect: QRectF, grid: Grid, gaps: bool = True) -> No
     # Cells still to come are grey on a map, so that they do not pass for zeros.
     colours = np.where(shown, colours, colour_table("ink", theme)[0 if gaps else 26])
     width, height = rect.width() / shape[1], rect.height() / shape[0]
-    canvas.spots.add_grid(rect, shape, lambda row, column: grid.hit(row, column))
+    canvas.spots.add_grid(rect, shape, grid.hit)
     lettering = _lettering(grid, width, height)
     canvas.cells(rect, colours)
     if lettering or (gaps and min(width, height) >= 8):
@@ -115,12 +127,13 @@ def draw_grid(canvas: Canvas, rect: QRectF, grid: Grid, gaps: bool = True) -> No
             )
     canvas.outline(rect, theme.border, 1)
     if lettering is None:
-        return
+        return False
     texts, size = lettering
     for flat in np.flatnonzero(shown).tolist():
         row, column = divmod(flat, shape[1])
         colour = ink_on(int(colours[row, column]))
         canvas.text(cell_rect(rect, shape, row, column), texts[flat], size, colour)
+    return True
 
 
 def ink_on(ground: int) -> str:
@@ -174,14 +187,19 @@ def draw_row(canvas: Canvas, area: QRectF, parts: Sequence[Grid | str]) -> list[
     places = []
     for part, slot in zip(parts, slots, strict=True):
         if isinstance(part, str):
-            canvas.text(QRectF(x, middle - 12, slot, 24), part, 19, canvas.theme.muted)
+            sign = equals_sign(grids) if part == "=" else part
+            canvas.text(QRectF(x, middle - 12, slot, 24), sign, 19, canvas.theme.muted)
         else:
             across, down = size(part)
             rect = QRectF(round(x + (slot - across) / 2), round(middle - down / 2), across, down)
             canvas.text(
                 QRectF(x - 13, rect.top() - LINE - 1, slot + 26, LINE), part.title, bold=True
             )
-            draw_grid(canvas, rect, part)
+            lettered = draw_grid(canvas, rect, part)
+            # Where a grid is too fine for its numbers, its colours are all that there is to read.
+            foot = QRectF(rect.left(), rect.bottom() + 2, across, 14)
+            if not lettered and across >= 110 and foot.bottom() <= area.bottom():
+                draw_legend(canvas, foot, part.scale)
             places.append(rect)
         x += slot
     return places
@@ -224,13 +242,10 @@ def draw_line(
 ) -> QRectF:
     """An equation, shrunk to fit. Each of its numbers can be pointed at."""
     theme = canvas.theme
+    canvas.lines.append(line)
+    # The labels are given up before the numbers become too small to read.
     for labelled in (True, False):
-        words: list[tuple[str, Shown | None]] = []
-        for part in line:
-            if isinstance(part, str):
-                words.append((part, None))
-            else:
-                words += [(part.label, None)] * bool(labelled and part.label) + [(part.text, part)]
+        words = _words(line, labelled)
         natural = sum(text_width(word, size, bool(shown)) + 0.4 * size for word, shown in words)
         fitted = min(size, int(size * rect.width() / natural))
         if fitted >= SMALL:
@@ -254,6 +269,20 @@ def draw_line(
     return QRectF(start, rect.top(), total, rect.height())
 
 
+def _words(line: Line, labelled: bool) -> list[tuple[str, Shown | None]]:
+    """Each piece of text, with the number that it stands for, if it is one."""
+    words: list[tuple[str, Shown | None]] = []
+    for part in line:
+        if isinstance(part, str):
+            words.append((part, None))
+            continue
+        if labelled and part.label:
+            words.append((part.label, None))
+        words.append((part.text, part))
+    return words
+
+
+@lru_cache(maxsize=64)
 def legend_texts(scale: Scale) -> tuple[str, str]:
     digits = 3 if max(-scale.low, scale.high) >= 1 else 2
     low, high = (significant(float(f"{end:.6g}"), digits) for end in scale[1:])

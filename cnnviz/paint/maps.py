@@ -38,6 +38,8 @@ class Sheet:
     step: Callable[[Index], Index | None] | None = None
     # Set if the array is only this map of the tensor.
     channel: int | None = None
+    # False where the padding takes no part, so that it must not look like zeros.
+    zero_padded: bool = True
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,8 @@ def draw_panel(canvas: Canvas, area: QRectF, sheet: Sheet) -> Panel:
     side = min(room.width() / columns, room.height() / rows, 56)
     # Very thin arrays are stretched, or they could not be seen.
     width = max(side * columns, min(room.width(), 64) if columns == 1 else 0)
-    height = max(side * rows, min(room.height(), max(28, 8 * rows * (columns > 8 * rows))))
+    least = max(28, 8 * rows) if columns > 8 * rows else 28
+    height = max(side * rows, min(room.height(), least))
     rect = QRectF(
         round(room.center().x() - width / 2), round(room.center().y() - height / 2), width, height
     )
@@ -105,22 +108,23 @@ def draw_panel(canvas: Canvas, area: QRectF, sheet: Sheet) -> Panel:
     canvas.text(title, sheet.title, colour=canvas.theme.muted)
 
     inside = places >= 0
-    values = np.where(inside, sheet.array.reshape(-1)[places * inside], 0)
-    shown = places != GAP
+    flat = np.where(inside, places, 0)
+    values = np.where(inside, sheet.array.reshape(-1)[flat], 0)
+    shown = places != GAP if sheet.zero_padded else inside
     if sheet.done is not None:
-        shown &= sheet.done.reshape(-1)[places * inside] | ~inside
+        shown = shown & (sheet.done.reshape(-1)[flat] | ~inside)
 
     def hit(row: int, column: int) -> Hit | None:
         place = int(places[row, column])
         if place < 0:
             return Hit("padding") if place == PADDING else None
-        at = (
-            *(() if sheet.channel is None else (sheet.channel,)),
-            *unravel(place, sheet.array.shape),
-        )
+        at = unravel(place, sheet.array.shape)
+        if sheet.channel is not None:
+            at = (sheet.channel, *at)
         cell = Cell(sheet.tensor, at) if sheet.tensor else None
-        name = " ".join(filter(None, [str(cell or ""), sheet.meaning]))
-        return Hit(f"{name} = {full(values[row, column])}", cell, sheet.step and sheet.step(at))
+        name = f"{cell} {sheet.meaning}".strip() if cell else sheet.meaning
+        step = sheet.step(at) if sheet.step else None
+        return Hit(f"{name} = {full(values[row, column])}", cell, step)
 
     draw_grid(canvas, rect, Grid("", values, sheet.scale, hit, shown), gaps=False)
     legend = min(area.width(), max(rect.width(), 150))

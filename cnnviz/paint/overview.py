@@ -10,10 +10,10 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QImage
 
 from cnnviz.core.architecture import Architecture
-from cnnviz.core.arrays import Array, Index, shape_text, unravel
+from cnnviz.core.arrays import Array, Index, unravel
 from cnnviz.core.terms import INPUT, PICTURE, Cell, Tensor
 from cnnviz.paint.canvas import SMALL, Canvas, Hit, cell_rect, text_width
-from cnnviz.paint.columns import FOOTER, HEADER, Column, lay_out
+from cnnviz.paint.columns import FOOTER, HEADER, Column, lay_out, shape_label
 from cnnviz.paint.grids import draw_ramp, legend_texts
 from cnnviz.paint.scales import Scale, Scales, around_zero, image_of, rgb_colours
 from cnnviz.paint.theme import Theme
@@ -71,16 +71,14 @@ class Overview:
         return still
 
     def tensor_of(self, column: Column, still: Still) -> Tensor:
-        gradient = Tensor(column.name, "output_grad")
-        shown = self.numbers[column.name] >= still.gradients_from and not column.bars
-        node = self.architecture.nodes.get(column.name)
-        if self.scales and node and node.layer.gives and self.scales.trace.joins_softmax_and_loss:
-            shown = False  # Backward jumps over this output, straight to the scores.
-        return (
-            gradient
-            if shown and self.scales and self.scales.trace.find(gradient) is not None
-            else Tensor(column.name)
-        )
+        """A column shows its gradient once backward has reached it, and until then its values."""
+        values, gradient = Tensor(column.name), Tensor(column.name, "output_grad")
+        if not self.scales or column.bars or self.numbers[column.name] < still.gradients_from:
+            return values
+        trace = self.scales.trace
+        if column.name == trace.last.name and trace.joins_softmax_and_loss:
+            return values  # Backward jumps over this output, straight to the scores.
+        return values if trace.find(gradient) is None else gradient
 
     def channels_of(self, column: Column, still: Still) -> range:
         first = still.page[1] if still.page[0] == column.name else 0
@@ -122,12 +120,12 @@ class Overview:
                 across = min(shape[1] - 1, int((point.x() - rect.left()) / rect.width() * shape[1]))
                 if self.is_row(column) and len(cell_at.at) == 0:
                     flat = row * shape[1] + across
-                    cell = Cell(
-                        cell_at.tensor, unravel(min(flat, column.shape[0] - 1), column.shape)
-                    )
+                    if flat >= column.shape[0]:
+                        return None  # The last row is not full.
+                    cell = Cell(cell_at.tensor, unravel(flat, column.shape))
                 else:
                     cell = Cell(cell_at.tensor, (*cell_at.at, row, across))
-                text = f"{cell} = {full(self.scales.trace.value(cell))}"
+                text = _told(self.scales, cell)
                 return Hit(text, cell, rect=cell_rect(rect, shape, row, across))
         return None
 
@@ -171,7 +169,7 @@ class Overview:
         for column in self._within(visible):
             rect, count = column.rect, len(self.channels_of(column, still))
             canvas.text(QRectF(rect.left(), 2, rect.width(), 18), column.name, bold=True)
-            shape = shape_text(column.shape, "×") + " ›" * column.folded
+            shape = shape_label(column.shape, column.folded)
             colour = theme.forward if column.folded else theme.muted
             canvas.text(QRectF(rect.left() - 3, 19, rect.width() + 6, 16), shape, SMALL, colour)
             if column.filter_side:
@@ -255,6 +253,14 @@ class Overview:
                 _draw_legend(canvas, span, scales.of(tensor), ("−", "+"), "per map")
             else:
                 _draw_legend(canvas, span, scales.of(tensor), legend_texts(scales.of(tensor)), "0")
+
+
+def _told(scales: Scales, cell: Cell) -> str:
+    """A colour picture is drawn as one, so pointing at it gives all three channels."""
+    cells = [cell]
+    if cell.tensor == PICTURE and len(scales.trace.input) == 3:
+        cells = [Cell(PICTURE, (channel, *cell.at[1:])) for channel in range(3)]
+    return ",  ".join(f"{each} = {full(scales.trace.value(each))}" for each in cells)
 
 
 def _draw_legend(

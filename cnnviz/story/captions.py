@@ -1,8 +1,11 @@
 """The words around a close-up."""
 
-from cnnviz.core.arrays import shape_text
+from cnnviz.core.arrays import Pair
+from cnnviz.core.optimizers import BETAS, EPSILON, MOMENTUM
 from cnnviz.core.trace import Trace
-from cnnviz.story.numbers import significant
+from cnnviz.core.window import Window
+from cnnviz.story.equations import shown_loss
+from cnnviz.story.numbers import number
 from cnnviz.story.others import on_other_pictures
 from cnnviz.story.story import Frame
 
@@ -36,10 +39,7 @@ def status(frame: Frame) -> str:
 
 
 def loss_text(trace: Trace) -> str:
-    """Cross-entropy is never 0, though it can be too small for a float."""
-    if trace.loss == 0 and trace.loss_name == "cross_entropy":
-        return "<1e−300"
-    return significant(trace.loss or 0)
+    return shown_loss(trace).text
 
 
 def sentence(frame: Frame) -> str:
@@ -70,28 +70,71 @@ def _verdict(frame: Frame) -> str:
     return "The loss went up: the step overshot. Gradients only hold nearby, so lower the rate."
 
 
+def code_note(frame: Frame) -> str:
+    """Says so where the code on show is not what ran."""
+    segment = frame.segment
+    if segment.part in ("turn", "turned"):
+        return "The pass itself stamps. This is the second way, run for this view to compare them."
+    if segment.phase not in ("forward", "backward") or segment.part in ("sum", "bias"):
+        return ""
+    return frame.record.layer.code_note(frame.record)
+
+
 def symbols(frame: Frame) -> str:
     """What the letters in the formula stand for, and what they are in this step."""
     segment = frame.segment
     if segment.phase == "update":
-        return "w is a weight, L the loss, and ∂L/∂w the gradient: how fast L rises with w."
+        return _update_symbols(frame)
     if segment.topic.scene == "loss":
         return "L is the loss, t the target, p a probability, x a score and y an output."
-    text = "x is the layer's input and y its output"
+    if segment.part == "sum":
+        return "y is this output, x the same numbers as the input of reader n, and L the loss."
+    record = frame.record
+    window = record.layer.window(record.input_shapes)
+    # The turned filter's formula counts the input's own cells. The others count padding too.
+    has_padding = window is not None and window.padded != record.input.shape[1:]
+    source = "padded input" if has_padding and segment.part not in ("turn", "turned") else "input"
+    clauses = [f"x is the {source} and y the output"]
     if segment.phase == "backward":
-        text += "; ∂L/∂x is how fast the loss L rises with x"
-    record = frame.trace.layers.get(segment.layer)
-    if record and record.params and segment.part != "sum":
-        text += "; w is a weight and b a bias"
-    window = record and segment.part != "sum" and record.layer.window(record.input_shapes)
-    if not window or not frame.at:
-        return text + "."
-    first = "f" if segment.topic.loops[0] == "filter" else "k"
-    text += f". Here {first} = {frame.at[0]}, row r = {frame.at[1]} and column c = {frame.at[2]}"
-    text += "; k counts channels, f filters, and i and j the window's rows and columns"
-    if segment.part == "turned":
-        text += "; g is the padded gradient, and the filter is H × W"
-    stride, dilation = (
-        shape_text(pair[: len(set(pair))]) for pair in (window.stride, window.dilation)
+        clauses.append("∂L/∂x is how fast the loss L rises with x")
+    if "bias" in record.params:
+        clauses.append("w is a weight and b a bias")
+    elif record.params:
+        clauses.append("w is a weight, and there is no bias b")
+    sentences = ["; ".join(clauses) + ".", record.layer.letters()]
+    if window:
+        sentences.append(_window_symbols(frame, window))
+    return " ".join(sentence for sentence in sentences if sentence)
+
+
+def _window_symbols(frame: Frame, window: Window) -> str:
+    clauses = ["k counts channels, f filters, and i and j the window's rows and columns"]
+    if not frame.record.params:
+        clauses = ["k counts channels, and i and j the window's rows and columns"]
+    if frame.at:
+        first = "f" if frame.segment.topic.loops[0] == "filter" else "k"
+        map, row, column = frame.at
+        clauses.insert(0, f"Here {first} = {map}, row r = {row} and column c = {column}")
+    if frame.segment.part in ("turn", "turned"):
+        clauses.append("g is the padded gradient, and the filter is H × W")
+    stride, dilation = _per_axis(window.stride), _per_axis(window.dilation)
+    return f"{'; '.join(clauses)}. Stride s = {stride}, dilation d = {dilation}."
+
+
+def _per_axis(pair: Pair) -> str:
+    down, across = pair
+    return str(down) if down == across else f"{down} down and {across} across"
+
+
+def _update_symbols(frame: Frame) -> str:
+    text = "w is a weight, L the loss, and ∂L/∂w the gradient: how fast L rises with w."
+    optimizer = frame.story.optimizer.name
+    if frame.segment.part == "result" or optimizer == "sgd":
+        return text
+    if optimizer == "momentum":
+        return f"{text} v is the velocity, and μ is {MOMENTUM}."
+    return (
+        f"w is a weight and g its gradient; m and v are the running means of g and g². β₁ is "
+        f"{BETAS[0]}, β₂ is {BETAS[1]} and ε is {number(EPSILON, 2)}. This is step "
+        f"t = {frame.story.update.memory.steps}."
     )
-    return f"{text}. The stride s is {stride} and the dilation d is {dilation}."

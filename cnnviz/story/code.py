@@ -49,6 +49,8 @@ def variables(frame: Frame) -> dict[str, str]:
     # Scenes that step through outputs in the backward pass loop over the forward pass's terms.
     adds_up = segment.phase == "forward" or topic.steps == "input"
     record = frame.record
+    if not adds_up and record.output_grad is not None and record.output_grad[frame.at] == 0:
+        return values  # The kernel skips this position, so the inner loops never start.
     working = frame.working if adds_up else record.layer.output_terms(record, frame.at)
     assert working is not None
     terms = working.groups[0].values

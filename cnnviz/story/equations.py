@@ -5,14 +5,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cnnviz.core.arrays import Index, unravel
+from cnnviz.core.arrays import Array, Index, unravel
 from cnnviz.core.nudge import gradient_of
 from cnnviz.core.optimizers import BETAS, EPSILON, MOMENTUM
-from cnnviz.core.terms import SUM, Cell, Factor, Tensor, Terms, Working
+from cnnviz.core.terms import LOSS, SUM, TARGET, Cell, Factor, Tensor, Terms, Working
+from cnnviz.core.trace import Trace
 from cnnviz.story.numbers import full, is_exact, number, rate_text, significant
 from cnnviz.story.story import Frame
 
 Quantity = Literal["value", "weight", "gradient", "plain"]
+# A float holds nothing smaller than about exp of this.
+TOO_SMALL = -700
 
 
 class Shown(NamedTuple):
@@ -47,10 +50,12 @@ class Shown(NamedTuple):
 Line = list[Shown | str]
 
 
-def equation(*parts: Shown | str) -> Line:
-    """The parts, with each = turned into ≈ if any number is rounded."""
-    exact = all(is_exact(part.text, part.value) for part in parts if isinstance(part, Shown))
-    return ["≈" if part == "=" and not exact else part for part in parts]
+def equation(*parts: Shown | str, exact: bool = True) -> Line:
+    """The parts, with each = turned into ≈ if any number is rounded, or it is not `exact`."""
+    numbers = [part for part in parts if isinstance(part, Shown)]
+    if exact and all(is_exact(part.text, part.value) for part in numbers):
+        return list(parts)
+    return ["≈" if part == "=" else part for part in parts]
 
 
 def quantity_of(tensor: Tensor | None) -> Quantity:
@@ -62,28 +67,38 @@ def quantity_of(tensor: Tensor | None) -> Quantity:
 def shown_cell(frame: Frame, cell: Cell, label: str = "", digits: int | None = None) -> Shown:
     trace = frame.trace
     if cell.tensor == Tensor(trace.last.name) and trace.last.layer.gives == "probabilities":
-        return shown_probability(frame, cell.at[0])._replace(label=label)
+        return shown_probability(trace, cell.at[0])._replace(label=label)
     return Shown(trace.value(cell), quantity_of(cell.tensor), label, cell, digits=digits)
 
 
-def shown_probability(frame: Frame, unit: int) -> Shown:
+def shown_probability(trace: Trace, unit: int) -> Shown:
     """One that would round to 1 is written as 1 less what is missing."""
-    trace = frame.trace
     logarithm = float(trace.log_probabilities[unit])
-    value, missing = math.exp(logarithm), -math.expm1(logarithm)
-    written = f"(1 − {significant(missing, 3)})" if 0 < missing < 0.001 else ""
+    others = np.delete(trace.log_probabilities, unit)
+    written = ""
+    if logarithm < TOO_SMALL:
+        written = _exponential(logarithm)
+    elif logarithm > math.log(0.999) and others.size:
+        written = f"(1 − {_exponential(float(np.logaddexp.reduce(others)))})"
     cell = Cell(Tensor(trace.last.name), unravel(unit, trace.output.shape))
-    return Shown(value, "value", "probability", cell, "probability", 4, written)
+    return Shown(math.exp(logarithm), "value", "probability", cell, "probability", 4, written)
+
+
+def _exponential(logarithm: float) -> str:
+    if logarithm < TOO_SMALL:
+        return f"exp({significant(logarithm)})"
+    return significant(math.exp(logarithm), 3)
 
 
 def shown_factor(factor: Factor, term: Index, labelled: bool = False) -> Shown:
     cell = factor.cell(term)
-    meaning = (
-        "padding" if factor.tensor and not cell else factor.name * (factor.derived or not cell)
-    )
+    if cell is None:
+        meaning = "padding" if factor.tensor else factor.name
+    else:
+        meaning = factor.name if factor.derived else ""
     quantity = "plain" if factor.derived else quantity_of(factor.tensor)
     name = f"({factor.name})" if " " in factor.name else factor.name
-    return Shown(float(factor.values[term]), quantity, name * labelled, cell, meaning)
+    return Shown(float(factor.values[term]), quantity, name if labelled else "", cell, meaning)
 
 
 def product(terms: Terms, term: Index, labelled: bool = True) -> Line:
@@ -96,36 +111,89 @@ def product(terms: Terms, term: Index, labelled: bool = True) -> Line:
 def spelled_out(working: Working, result: Shown, most: int = 4) -> Line:
     """The whole working on one line: the largest terms in full, and the others as one number."""
     labelled = working.term_values().size <= 2
+    if working.rule is not SUM:
+        arguments = _arguments(working.groups[0], most, labelled)
+        return equation(f"{working.rule.name} (", *arguments, ")", "=", result)
     line: Line = []
     for terms in working.groups:
-        sizes = np.abs(terms.values).ravel()
-        if working.rule.name == "largest":
-            sizes = terms.values.ravel()
-        chosen = np.sort(np.argsort(-sizes, kind="stable")[:most])
+        values = terms.values.ravel()
+        chosen = _largest(np.abs(values), most)
         for flat in chosen:
-            term = tuple(map(int, np.unravel_index(flat, terms.values.shape)))
-            line += ["+" if working.rule is SUM else ",", *product(terms, term, labelled)]
-        if left := sizes.size - len(chosen):
-            rest = float(np.delete(terms.values.ravel(), chosen).sum())
-            summed: Line = ["+", Shown(rest, label=f"{left:,} more terms")]
-            line += summed if working.rule is SUM else [f", and {left:,} more"]
-    line = line[1:] or ["no terms"]
-    if working.rule is not SUM:
-        line = [f"{working.rule.name} (", *line, ")"]
-    return equation(*line, "=", result)
+            line += ["+", *product(terms, unravel(flat, terms.values.shape), labelled)]
+        if left := values.size - len(chosen):
+            rest = float(np.delete(values, chosen).sum())
+            line += ["+", Shown(rest, label=f"{left:,} more terms")]
+    return equation(*(line[1:] or ["no terms"]), "=", result)
+
+
+def _arguments(terms: Terms, most: int, labelled: bool) -> Line:
+    """What a rule such as "largest" is given. Padding is left out, as it can never win."""
+    places = terms.factors[0].places
+    assert places is not None
+    real = np.flatnonzero(places >= 0)
+    line: Line = []
+    for flat in real[_largest(terms.values.ravel()[real], most)]:
+        line += [",", *product(terms, unravel(flat, terms.values.shape), labelled)]
+    if real.size > most:
+        line.append(f", and {real.size - most:,} more")
+    return line[1:]
+
+
+def _largest(sizes: Array, most: int) -> Array:
+    """Their places, in the order in which they come."""
+    return np.sort(np.argsort(-sizes, kind="stable")[:most])
 
 
 def step_lines(frame: Frame) -> list[Line]:
     """This step's arithmetic with its numbers filled in."""
-    if frame.segment.part == "result":
-        before, after = frame.trace.loss, frame.story.update.after.loss
-        assert before is not None and after is not None
-        return [[Shown(before, label="loss", digits=4), "→", Shown(after, label="loss", digits=4)]]
-    if frame.segment.phase == "update":
+    segment = frame.segment
+    if segment.part == "result":
+        traces = frame.trace, frame.story.update.after
+        before, after = (shown_loss(trace, "loss") for trace in traces)
+        return [[before, "→", after._replace(cell=None)]]
+    if segment.phase == "update":
         return update_lines(frame)
+    if segment.topic.scene == "softmax":
+        return [_softmax_line(frame)]
+    if segment.topic.scene == "loss" and segment.part != "value":
+        return [_miss_line(frame)]
     if frame.working is None:
         return []
     return [spelled_out(frame.working, shown_cell(frame, frame.cell))]
+
+
+def shown_loss(trace: Trace, label: str = "") -> Shown:
+    """Cross-entropy is never 0, though it can be too small for a float."""
+    assert trace.loss is not None
+    vanished = trace.loss == 0 and trace.loss_name == "cross_entropy" and trace.output.size > 1
+    written = "<1e−300" if vanished else ""
+    return Shown(trace.loss, "plain", label, Cell(LOSS), digits=4, written=written)
+
+
+def _softmax_line(frame: Frame) -> Line:
+    assert frame.working is not None
+    exponentials = frame.working.groups[0].factors[0]
+    own = shown_factor(exponentials, frame.at)._replace(label="exp")
+    scores = frame.record.input
+    lowered = float(scores[frame.at]) - float(scores.max())
+    if lowered < TOO_SMALL:
+        own = own._replace(label="", written=_exponential(lowered))
+    total = Shown(float(exponentials.values.sum()), label="sum of every exp", digits=4)
+    ratio: Line = [own, "÷", total]
+    if frame.record.layer.gives == "log probabilities":
+        ratio = ["ln (", *ratio, ")"]
+    return equation(*ratio, "=", shown_cell(frame, frame.cell))
+
+
+def _miss_line(frame: Frame) -> Line:
+    """The gradient that backward starts from: what came out, less what should have."""
+    trace = frame.trace
+    if trace.loss_name == "cross_entropy":
+        output = shown_probability(trace, frame.step)
+    else:
+        output = shown_cell(frame, Cell(Tensor(trace.last.name), frame.at), "output")
+    target = shown_cell(frame, Cell(TARGET, frame.at), "target")
+    return equation(output, "−", target, "=", shown_cell(frame, frame.cell))
 
 
 def update_lines(frame: Frame) -> list[Line]:
@@ -147,46 +215,27 @@ def update_lines(frame: Frame) -> list[Line]:
     def kept(value: float, label: str) -> Shown:
         return Shown(value, "gradient", label, digits=3)
 
+    def moved_by(direction: Shown) -> Line:
+        # A tiny step is rounded away in float32, however round the numbers are.
+        exact = old_value - update.rate * direction.value == new_value
+        return equation(old, "−", rate, "×", direction, "=", new, exact=exact)
+
     if update.memory.optimizer == "sgd":
-        return [equation(old, "−", rate, "×", gradient, "=", new)]
+        return [moved_by(gradient)]
     if update.memory.optimizer == "momentum":
-        velocity = kept(after[0], "velocity")
-        return [
-            equation(
-                f"{MOMENTUM} ×", kept(before[0], "old velocity"), "+", gradient, "=", velocity
-            ),
-            equation(old, "−", rate, "×", velocity, "=", new),
-        ]
+        old_velocity, velocity = kept(before[0], "old velocity"), kept(after[0], "velocity")
+        gathered = equation(f"{MOMENTUM} ×", old_velocity, "+", gradient, "=", velocity)
+        return [gathered, moved_by(velocity)]
+
+    old_mean, old_square = kept(before[0], "old mean"), kept(before[1], "old square")
     mean, square = kept(after[0], "mean"), kept(after[1], "square")
-    fair = [f"{1 - beta**update.memory.steps:.4g}" for beta in BETAS]
+    # The running means start at 0, so at first they are scaled up.
+    warm_mean, warm_square = (f"{1 - beta**update.memory.steps:.4g}" for beta in BETAS)
+    mean_mix: Line = [f"{BETAS[0]} ×", old_mean, f"+ {1 - BETAS[0]:.1f} ×", gradient]
+    square_mix: Line = [f"{BETAS[1]} ×", old_square, f"+ {1 - BETAS[1]:.3f} × (", gradient, ")²"]
+    step: Line = [rate, "× (", mean, f"÷ {warm_mean}) ÷ (√(", square, f"÷ {warm_square})"]
     return [
-        equation(
-            f"{BETAS[0]} ×",
-            kept(before[0], "old mean"),
-            f"+ {1 - BETAS[0]:.1f} ×",
-            gradient,
-            "=",
-            mean,
-        ),
-        equation(
-            f"{BETAS[1]} ×",
-            kept(before[1], "old square"),
-            f"+ {1 - BETAS[1]:.3f} × (",
-            gradient,
-            ")²",
-            "=",
-            square,
-        ),
-        equation(
-            old,
-            "−",
-            rate,
-            "× (",
-            mean,
-            f"÷ {fair[0]}) ÷ (√(",
-            square,
-            f"÷ {fair[1]}) + {number(EPSILON, 2)})",
-            "=",
-            new,
-        ),
+        equation(*mean_mix, "=", mean),
+        equation(*square_mix, "=", square),
+        equation(old, "−", *step, f"+ {number(EPSILON, 2)})", "=", new, exact=mean.value == 0),
     ]

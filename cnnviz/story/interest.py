@@ -20,7 +20,8 @@ def opening(trace: Trace, segment: Segment) -> int:
     steps = maps[lead].astype(np.float64)
     runs = 2 * steps + np.append(steps[1:], 0) + np.append(steps[2:], (0, 0))[: len(steps)]
     # Not the very first: with some of the map filled in, it is plain what is being made.
-    runs[: np.searchsorted(steps.cumsum(), 0.3 * steps.sum()) * (len(steps) > 40)] = 0
+    if len(steps) > 40:
+        runs[: np.searchsorted(steps.cumsum(), 0.3 * steps.sum())] = 0
     return lead * segment.map_steps + int((runs >= 0.7 * runs.max()).argmax())
 
 

@@ -7,6 +7,10 @@ to everything. The overshoot shows only on the others.
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+
+from cnnviz.core.arrays import Array
+from cnnviz.core.trace import Trace
 from cnnviz.core.update import Update
 from cnnviz.files.samples import samples_for
 
@@ -25,12 +29,11 @@ class Others(NamedTuple):
 
 @lru_cache(maxsize=1)
 def on_other_pictures(update: Update) -> Others | None:
-    """One sample of each class, where the network is small and there are such samples."""
+    """None unless the network is small, and there are samples of its classes."""
     old = update.before.network
     if old.preparation is None or old.architecture.multiplications > MOST_MULTIPLICATIONS:
         return None
-    labelled = {sample.label_for(old): sample for sample in samples_for(old)}
-    inputs = {label: s.prepared(old).x for label, s in labelled.items() if label is not None}
+    inputs = other_inputs(update.before)
     if len(inputs) < 2:
         return None
     before, after = (
@@ -38,3 +41,15 @@ def on_other_pictures(update: Update) -> Others | None:
         for network in (old, update.network)
     )
     return Others(len(inputs), before, after)
+
+
+def other_inputs(trace: Trace) -> dict[int, Array]:
+    """A sample of each class, never the one that the trace itself is of."""
+    inputs: dict[int, Array] = {}
+    for sample in reversed(samples_for(trace.network)):
+        label = sample.label_for(trace.network)
+        if label is not None and label not in inputs:
+            x = sample.prepared(trace.network).x
+            if not np.array_equal(x, trace.input):
+                inputs[label] = x
+    return inputs

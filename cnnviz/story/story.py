@@ -181,8 +181,12 @@ class Frame:
         size = self.segment.map_steps
         maps = np.arange(self.segment.steps // size)
         current, within = divmod(self.step, size)
-        others = (maps < current) * size if self.together is None else round(self.together * size)
-        return np.where(maps == current, within + self.finished, others)
+        if self.together is None:
+            done = np.where(maps < current, size, 0)
+        else:
+            done = np.full(len(maps), round(self.together * size))
+        done[current] = within + 1 if self.finished else within
+        return done
 
     def done_mask(self, map: int | slice = slice(None)) -> Array:
         """True at each finished step of a map, or of all of them."""
@@ -235,10 +239,14 @@ class Frame:
             return Cell(Tensor(layer, "param", "weight"), (self.channel, 0, 0, 0))
         if segment.topic.steps == "input" or segment.topic.scene == "loss":
             # Of several inputs, the one that was asked about.
-            chosen = self.focus.cell and origin(self.trace, self.focus.cell).tensor
-            ours = chosen and chosen[:2] == (layer, "input_grad")
-            return Cell(Tensor(layer, "input_grad", chosen.key if chosen and ours else "0"), at)
+            chosen = self._chosen()
+            if chosen and (chosen.tensor.layer, chosen.tensor.role) == (layer, "input_grad"):
+                return Cell(chosen.tensor, at)
+            return Cell(Tensor(layer, "input_grad", "0"), at)
         return self._receiver()
+
+    def _chosen(self) -> Cell | None:
+        return origin(self.trace, self.focus.cell) if self.focus.cell else None
 
     def _param_grad(self) -> Cell:
         tensor = Tensor(self.segment.layer, "param_grad", self.segment.part)
@@ -263,7 +271,7 @@ class Frame:
         places, strength = source.places, source.values
         if "weight" in record.params:
             places, strength = places[self.channel], np.abs(terms.factors[1].values[self.channel])
-        chosen = self.focus.cell and origin(self.trace, self.focus.cell)
+        chosen = self._chosen()
         shape = record.inputs[slot].shape
         if chosen and chosen.tensor == tensor and np.ravel_multi_index(chosen.at, shape) in places:
             return chosen

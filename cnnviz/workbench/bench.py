@@ -70,6 +70,11 @@ class Workbench:
     def place(self) -> Place:
         return Place(self._address, self.focus, self.mode)
 
+    @property
+    def update_is_pending(self) -> bool:
+        """Whether the update has yet to be worked out, and is too slow to do between frames."""
+        return self.story is not None and self.setup.is_heavy and not self.story.update_is_ready
+
     def put(self, title: str, setup: Setup, gesture: object = None, at: str | None = None) -> None:
         """Make a change that can be undone. The place stays, unless `at` gives a new address."""
         if setup.network.architecture != self.setup.network.architecture:
@@ -94,11 +99,10 @@ class Workbench:
         if self.outcome is None:
             self._accept(run(self.setup, self._latest))
 
-    def give_up(self) -> None:
+    def give_up(self, reason: str = "Cancelled.") -> None:
         """The pass that was being waited for is not coming."""
-        self._accept(
-            Outcome(self.setup, problem="Cancelled. Undo, or change something to run again.")
-        )
+        problem = f"{reason} Undo, or change something to run again."
+        self._accept(Outcome(self.setup, problem=problem))
 
     def shelve(self) -> Shelved:
         """Take the work off the bench, leaving the same setup with no history."""
@@ -108,7 +112,7 @@ class Workbench:
 
     def unshelve(self, shelved: Shelved) -> None:
         self.history, self.trail = shelved.history, History(Place())
-        self._address, self.focus, self.mode = vars(shelved.place).values()
+        self._adopt(shelved.place)
         self._rerun()
 
     def seek(self, playhead: Playhead | float) -> None:
@@ -125,7 +129,7 @@ class Workbench:
         """Raises UserError if the pass has no such address. One still on its way will use it."""
         if self.story:
             self.playhead = Playhead(self.story.position(place.address))
-        self._address, self.focus, self.mode = place.address, place.focus, place.mode
+        self._adopt(place)
         self._check_focus()
         self._tell("place")
 
@@ -174,15 +178,18 @@ class Workbench:
             self.trail.undo()
         else:
             self.trail.redo()
-        self.focus, self.mode = self.trail.present.focus, self.trail.present.mode
-        self._address = self.trail.present.address
+        self._adopt(self.trail.present)
         self._settle()
         self._tell("place")
+
+    def _adopt(self, place: Place) -> None:
+        self._address, self.focus, self.mode = place.address, place.focus, place.mode
 
     def _rerun(self) -> None:
         setup, latest = self.setup, self._latest
         large = isinstance(setup.source, Image.Image) and math.prod(setup.source.size) > 100_000
-        slow = setup.is_heavy or (large and not (latest and setup.prepares_like(latest.setup)))
+        prepared = latest is not None and setup.prepares_like(latest.setup)
+        slow = setup.is_heavy or (large and not prepared)
         self.outcome = None
         if self.runner and slow:
             self._tell("pass")

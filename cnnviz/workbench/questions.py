@@ -120,10 +120,6 @@ def ask_occlusion(story: Story, answer: WhyAnswer, progress: Progress) -> WhyAns
     return replace(answer, occlusion=attribution.occlusion(trace, answer.label, ground, progress))
 
 
-def ask_why(story: Story, label: int, progress: Progress) -> WhyAnswer:
-    return ask_occlusion(story, ask_why_quickly(story, label, progress), progress)
-
-
 def ask_detects(story: Story, layer: str, channel: int, progress: Progress) -> DetectsAnswer:
     network = story.trace.network
     _, low, high = input_range(network, story.trace.input)

@@ -123,8 +123,10 @@ class Outcome:
 def run(setup: Setup, earlier: Outcome | None = None) -> Outcome:
     """The pass for a setup. An earlier outcome's prepared input is reused where it can be."""
     try:
-        reusable = earlier and setup.prepares_like(earlier.setup) and earlier.prepared
-        prepared = reusable or _prepare(setup)
+        if earlier and earlier.prepared and setup.prepares_like(earlier.setup):
+            prepared = earlier.prepared
+        else:
+            prepared = _prepare(setup)
     except UserError as error:
         return Outcome(setup, problem=str(error))
     if prepared.blank:

@@ -111,6 +111,9 @@ class LeakyReLU(Activation, frozen=True, kw_only=True, tag="leaky_relu"):
         self.require(math.isfinite(self.leak), f"Its leak is {self.leak}.", "Try 0.01.")
         return shapes[0]
 
+    def letters(self) -> str:
+        return f"The leak a is {self.leak:g}."
+
     def settings(self) -> tuple[float, ...]:
         return (float(self.leak),)
 

@@ -60,6 +60,10 @@ class Layer(
     keeps_scale: ClassVar[bool] = True
     # Its output is already the class probabilities, or their logarithms.
     gives: ClassVar[Literal["probabilities", "log probabilities"] | None] = None
+    # It acts differently when the pass is given a seed, as in training.
+    is_random: ClassVar[bool] = False
+    # What happens where its slope jumps, for a layer that has kinks.
+    kink: ClassVar[str] = "an input is at 0"
 
     @property
     def kind(self) -> str:
@@ -87,6 +91,18 @@ class Layer(
 
     def window(self, shapes: Shapes) -> Window | None:
         return None
+
+    def counts_padding(self) -> bool:
+        """Whether its padding takes part as zeros. If not, it is left out."""
+        return True
+
+    def letters(self) -> str:
+        """What the letters that are particular to its formulas stand for."""
+        return ""
+
+    def code_note(self, record: "LayerTrace") -> str:
+        """Says so if the kernels of its topics are not what this pass ran."""
+        return ""
 
     def reach(self, wanted: Array, shapes: Shapes) -> list[Array]:
         """Which cells of each input can change the wanted cells of the output."""

@@ -77,6 +77,9 @@ class BatchNorm(Layer, frozen=True, kw_only=True, tag="batch_norm"):
         self.require(0 <= self.momentum <= 1, f"Its momentum is {self.momentum}.", "Try 0.1.")
         return shapes[0]
 
+    def letters(self) -> str:
+        return f"μ and σ² are the running mean and variance of channel k; ε is {self.epsilon:g}."
+
     def param_shapes(self, shapes: Shapes) -> dict[str, Shape]:
         return dict.fromkeys(("weight", "bias", *self.statistics), shapes[0][:1])
 

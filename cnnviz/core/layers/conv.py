@@ -112,6 +112,14 @@ class Conv(Layer, frozen=True, kw_only=True, tag="conv"):
         window = self.window(shapes)
         return math.prod((self.filters, shapes[0][0], *window.size, *window.positions))
 
+    def code_note(self, record: LayerTrace) -> str:
+        if self.multiplications(record.input_shapes) <= LARGE:
+            return ""
+        return (
+            "These loops define the result. This layer is too large to wait for them, so the "
+            "same sums ran as matrix products, in conv_large.py."
+        )
+
     def reach(self, wanted: Array, shapes: Shapes) -> list[Array]:
         positions = np.asarray(wanted.any(axis=0))
         return [np.broadcast_to(self.window(shapes).reach(positions), shapes[0])]

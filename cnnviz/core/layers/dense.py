@@ -61,6 +61,9 @@ class Dense(Layer, frozen=True, kw_only=True, tag="dense"):
         self.require(self.units >= 1, f"It has {self.units} units.", "Give it at least one.")
         return (self.units,)
 
+    def letters(self) -> str:
+        return "u counts the units, and i the inputs."
+
     def param_shapes(self, shapes: Shapes) -> dict[str, Shape]:
         weight: dict[str, Shape] = {"weight": (self.units, shapes[0][0])}
         return weight | {"bias": (self.units,)} if self.bias else weight

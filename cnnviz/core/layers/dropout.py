@@ -17,6 +17,7 @@ class Dropout(Layer, frozen=True, kw_only=True, tag="dropout"):
 
     title: ClassVar[str] = "Dropout"
     stem: ClassVar[str] = "dropout"
+    is_random: ClassVar[bool] = True
     topics: ClassVar[Mapping[TopicName, Topic]] = {
         "output": Topic(
             "Arithmetic",
@@ -45,6 +46,14 @@ class Dropout(Layer, frozen=True, kw_only=True, tag="dropout"):
     def output_shape(self, shapes: Shapes) -> Shape:
         self.require(0 <= self.rate < 1, f"Its rate is {self.rate}.", "Use 0 or more, below 1.")
         return shapes[0]
+
+    def letters(self) -> str:
+        return f"The rate p is {self.rate:g}, and keep is 0 for a dropped cell and 1 for the rest."
+
+    def code_note(self, record: LayerTrace) -> str:
+        if record.choices is not None:
+            return ""
+        return "This code runs only in training. In this pass every cell went through unchanged."
 
     def operation(self, shapes: Shapes) -> Map:
         return Map("dropout", (self.rate,))

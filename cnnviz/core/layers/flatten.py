@@ -38,6 +38,9 @@ class Flatten(Layer, frozen=True, kw_only=True, tag="flatten"):
         ),
     }
 
+    def letters(self) -> str:
+        return "Each map is H × W; k is the map, r the row and c the column."
+
     def output_shape(self, shapes: Shapes) -> Shape:
         return (math.prod(shapes[0]),)
 

@@ -15,9 +15,9 @@ from cnnviz.core.window import Window
 
 POSITION = ("channel", "row", "column")
 TAP = ("down", "across")
-UNDER_WINDOW = r"\V{x_{k,\,sr+i,\,sc+j}}"
+UNDER_WINDOW = r"\V{x_{k,\,sr+di,\,sc+dj}}"
 ARRIVING = r"\G{\frac{\partial L}{\partial y_{k,r,c}}}"
-GAINS = r"\G{\frac{\partial L}{\partial x_{k,\,sr+i,\,sc+j}}} \;\text{gains}\;\; "
+GAINS = r"\G{\frac{\partial L}{\partial x_{k,\,sr+di,\,sc+dj}}} \;\text{gains}\;\; "
 
 Join = Literal["max", "average", "sum"]
 
@@ -73,6 +73,7 @@ class Pooling(Layer, frozen=True, kw_only=True):
     """The arithmetic of all six kinds. Each says where its window goes, and how cells join."""
 
     stem: ClassVar[str] = "pool"
+    kink: ClassVar[str] = "equal numbers tie for the largest"
     join: ClassVar[Join]
 
     def window(self, shapes: Shapes) -> Window:
@@ -80,6 +81,9 @@ class Pooling(Layer, frozen=True, kw_only=True):
 
     def counts_padding(self) -> bool:
         return False
+
+    def letters(self) -> str:
+        return "n is the number of cells that count." if self.join == "average" else ""
 
     def divisors(self, window: Window) -> Array:
         """What each position's sum is divided by."""

@@ -23,6 +23,12 @@ class Normalising(Layer, frozen=True, kw_only=True):
         self.require_row(shapes[0])
         return shapes[0]
 
+    def letters(self) -> str:
+        return (
+            "p is a probability and m the largest score. u is this unit, and j counts them all; "
+            "[j = u] is 1 for this unit and 0 for the others."
+        )
+
     def reach(self, wanted: Array, shapes: Shapes) -> list[Array]:
         return [np.full(shapes[0], wanted.any())]
 

@@ -79,11 +79,7 @@ class Asker(QObject):
                 "Following the score back",
                 partial(questions.ask_why_quickly, story, label),
             )
-        if (
-            frame.segment.phase == "update"
-            and self.bench.setup.is_heavy
-            and not story.update_is_ready
-        ):
+        if frame.segment.phase == "update" and self.bench.update_is_pending:
             return story, "Working out the update", partial(questions.ask_update, story)
         return None
 

@@ -70,15 +70,9 @@ class Scene(Painted):
             self.shown_changed.emit()
 
     def draw(self, canvas: Canvas, rect: QRectF) -> None:
-        frame, scales, outcome = self.frame, self.session.scales, self.bench.outcome
+        frame, scales = self.frame, self.session.scales
         if frame is None or scales is None or self.asker.notice:
-            text = (
-                self.asker.notice
-                if frame
-                else outcome.problem
-                if outcome
-                else "Running the network…"
-            )
+            text = self._notice()
             canvas.paragraph(rect.adjusted(60, 0, -60, 0), text, 16, canvas.theme.muted, "centre")
             return
         draw_closeup(
@@ -86,6 +80,12 @@ class Scene(Painted):
         )
         if self.hovered and self.hovered.rect and not self.hovered.step:
             mark(canvas, self.hovered.rect, canvas.theme.muted)
+
+    def _notice(self) -> str:
+        """Why there is no scene."""
+        if self.bench.outcome is None:
+            return "Running the network…"
+        return self.bench.outcome.problem or self.asker.notice
 
     def _moved(self) -> None:
         # What was under the pointer belongs to the old frame.

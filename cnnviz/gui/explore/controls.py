@@ -92,12 +92,14 @@ class Controls(QWidget):
         frame, mode = self.bench.frame, self.bench.mode
         if frame is None or mode in ("nudge", "detects"):
             return ""
-        if mode == "why" or frame.segment.phase == "update":
-            return "why" if mode == "why" else "update"
+        if mode == "why":
+            return "why"
+        if frame.segment.phase == "update":
+            return "update"
         if frame.segment.topic.scene == "loss":
             return "loss"
         record = frame.trace.layers.get(frame.segment.layer)
-        return "dropout" if record and record.layer.kind == "dropout" else ""
+        return "dropout" if record and record.layer.is_random else ""
 
     def _refresh(self) -> None:
         group, setup = self._group(), self.bench.setup

@@ -71,11 +71,7 @@ class Player(QObject):
         story = self.bench.story
         if story is None or self._leg is None:
             return
-        if (
-            self._leg.segment.phase == "update"
-            and self.bench.setup.is_heavy
-            and not story.update_is_ready
-        ):
+        if self._leg.segment.phase == "update" and self.bench.update_is_pending:
             seconds = 0  # A worker is on it.
         self._seconds += seconds
         while self._seconds >= self._leg.seconds:

@@ -4,12 +4,12 @@ import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from cnnviz.core.arrays import unravel
-from cnnviz.core.terms import Cell, Tensor
+from cnnviz.core.trace import Trace
 from cnnviz.gui.painted import Painted
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import Choice, ShortLabel, button, column, label, plain_tip, row, set_kind
 from cnnviz.paint.canvas import BODY, Canvas, Hit, text_width
+from cnnviz.story.equations import shown_probability
 from cnnviz.story.numbers import full, percent
 
 MOST_BARS = 10
@@ -57,9 +57,17 @@ class Bars(Painted):
                 canvas.text(
                     line, percent(share), size, theme.text if wins else theme.muted, align="right"
                 )
-                cell = Cell(Tensor(story.trace.last.name), unravel(unit, story.trace.output.shape))
-                exact = np.exp(story.trace.log_probabilities[unit])
-                canvas.spots.add(line, Hit(f"probability of {names[unit]} = {full(exact)}", cell))
+        if story and units:
+            lines = QRectF(0, 0, rect.width(), height * len(units))
+            canvas.spots.add_grid(
+                lines, (len(units), 1), lambda row, _: _hit(story.trace, units[row])
+            )
+
+
+def _hit(trace: Trace, unit: int) -> Hit:
+    probability, name = shown_probability(trace, unit), trace.network.class_names[unit]
+    value = probability.written or full(probability.value)
+    return Hit(f"probability of {name} = {value}", probability.cell)
 
 
 class Prediction(QWidget):

@@ -54,7 +54,7 @@ class Sidebar(QFrame):
             self._pages[name] = kinds[name](self.session)
             self._stack.addWidget(self._pages[name])
         self.page = name
-        self._stack.setMinimumHeight(360 if name == "sandbox" else 222 if name == "edit" else 180)
+        self._stack.setMinimumHeight({"sandbox": 360, "edit": 222}.get(name, 180))
         self._stack.setMaximumHeight(420 if name == "sandbox" else WIDTH + 44)
         self._stack.setCurrentWidget(self._pages[name])
         self.tabs.select(name)

@@ -6,7 +6,16 @@ from PySide6.QtCore import QRectF
 
 from cnnviz.paint.canvas import Canvas
 from cnnviz.paint.scales import Scales
-from cnnviz.paint.scenes import cellwise, conv_backward, dense, loss, pooling, update, window
+from cnnviz.paint.scenes import (
+    cellwise,
+    conv_backward,
+    dense,
+    loss,
+    pooling,
+    result,
+    update,
+    window,
+)
 from cnnviz.paint.scenes.stage import Stage
 from cnnviz.story.story import Frame
 
@@ -27,7 +36,7 @@ SCENES: dict[str, Callable[[Stage], None]] = {
     "softmax": dense.softmax,
     "loss": loss.loss,
     "update": update.update,
-    "result": update.result,
+    "result": result.result,
 }
 
 

@@ -11,7 +11,7 @@ from cnnviz.paint.grids import draw_legend, draw_line
 from cnnviz.paint.maps import LEGEND
 from cnnviz.paint.plots import Plot
 from cnnviz.paint.scales import Scale, Scales, around_zero, rgb_colours
-from cnnviz.story.equations import Line, Shown, equation
+from cnnviz.story.equations import Line, Shown, equation, quantity_of
 from cnnviz.story.numbers import full, number, rate_text, significant
 from cnnviz.workbench.questions import DetectsAnswer, Excerpt, NudgeAnswer, WhyAnswer
 
@@ -24,7 +24,7 @@ def draw_nudge(canvas: Canvas, rect: QRectF, answer: NudgeAnswer) -> None:
     lines: list[Line] = [
         [
             f"{nudge.cell} is",
-            Shown(nudge.value, "weight", cell=nudge.cell, digits=4),
+            Shown(nudge.value, quantity_of(nudge.cell.tensor), cell=nudge.cell, digits=4),
             f"and is nudged by {NUDGE:.6f} each way.",
         ],
         ["Nudged down, the loss is", Shown(down, meaning="loss", written=significant(down, 11))],
@@ -82,9 +82,9 @@ def nudge_sentence(answer: NudgeAnswer) -> str:
         )
     if nudge.kink is None:
         return "This slope is so small that float32 rounding shows in it."
-    cause = "equal numbers tie for the largest" if nudge.kink.stem == "pool" else "an input is at 0"
+    layer = nudge.kink
     return (
-        f"This is a kink: in {nudge.kink.name}, {cause}, so the loss has one slope to the left "
+        f"This is a kink: in {layer.name}, {layer.kink}, so the loss has one slope to the left "
         "and another to the right. Backpropagation takes one side; nudging averages the two."
     )
 
@@ -116,19 +116,15 @@ def draw_why(canvas: Canvas, rect: QRectF, answer: WhyAnswer, scales: Scales) ->
     # In grey, so that the picture's own colours cannot pass for the scale's.
     grey = scales.of(PICTURE).colours(scales.trace.input.mean(axis=0), theme)
     slot, tall = rect.width() / 3, rect.height() > 0.32 * rect.width()
+    # The words go below each map where there is the height for it, and otherwise beside it.
+    below, beside = (44, 0) if tall else (0, 116)
     cell = min(
-        (rect.height() - LINE - LEGEND - 44 * tall) / rows, (slot - (16 if tall else 120)) / columns
+        (rect.height() - LINE - LEGEND - below) / rows, (slot - max(16, beside + 4)) / columns
     )
     for place, (title, meaning, values, ramp) in enumerate(maps):
+        room = QRectF(rect.left() + place * slot, rect.top(), slot - beside, rect.height() - below)
         picture = QRectF(0, 0, cell * columns, cell * rows)
-        picture.moveCenter(
-            QRectF(
-                rect.left() + place * slot,
-                rect.top(),
-                slot - 116 * (not tall),
-                rect.height() - 44 * tall,
-            ).center()
-        )
+        picture.moveCenter(room.center())
         canvas.text(
             QRectF(picture.center().x() - 80, picture.top() - LINE, 160, LINE), title, bold=True
         )

@@ -90,14 +90,9 @@ def curve(stage: Stage) -> None:
     plot.line(xs, ys, stage.theme.forward)
     if not forward:
         plot.tangent(x, y, float(factors[1].values[0]))
-    plot.line(
-        np.array([x, x]),
-        np.array([0, y * frame.arrived if forward else y]),
-        stage.theme.amber,
-        1,
-        True,
-    )
-    plot.dot(x, y * frame.arrived if forward else y)
+    risen = y * frame.arrived if forward else y
+    plot.line(np.array([x, x]), np.array([0, risen]), stage.theme.amber, 1, dashed=True)
+    plot.dot(x, risen)
     line = stage.equation(step_lines(frame)[0])
     stage.connect(line, sources[0])
     stage.connect(line, result)
@@ -118,12 +113,17 @@ def cellwise(stage: Stage) -> None:
     for terms in groups[:4]:
         for place, factor in enumerate(terms.factors):
             shown = shown_factor(factor, (0,))
-            own = factor.tensor and not factor.derived and stage.scales.of(factor.tensor)
-            scale = own or UNCOLOURED
+            scale = UNCOLOURED
+            if factor.tensor and shown.cell and not factor.derived:
+                scale = stage.scales.of(factor.tensor, stage.map_of(shown.cell))
             title = factor.tensor.layer if len(sources) > 1 and factor.tensor else factor.name
             parts += ["×" if place else "+", single(title, shown, scale)]
-    draw_row(stage.canvas, area, parts[1:] + ["…"] * (len(groups) > 4))
-    line = stage.equation(spelled_out(frame.working, stage.shown(frame.cell)))
+    if len(groups) > 4:
+        parts.append("…")
+    draw_row(stage.canvas, area, parts[1:])
+    only_copies = len(groups) == len(groups[0].factors) == 1
+    value = stage.shown(frame.cell, "passed on" if only_copies else "")
+    line = stage.equation(spelled_out(frame.working, value))
     for marked in (*marks, result):
         stage.connect(line, marked)
 

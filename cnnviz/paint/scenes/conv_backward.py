@@ -10,34 +10,30 @@ from cnnviz.core.terms import Cell, Tensor
 from cnnviz.paint import grids
 from cnnviz.paint.canvas import Hit, cell_rect
 from cnnviz.paint.grids import Grid, draw_row, factor_grid, single, worked_grid
-from cnnviz.paint.maps import draw_margins, draw_panel, draw_window, lead, magnify, mark
+from cnnviz.paint.maps import magnify, mark
 from cnnviz.paint.plots import draw_running_total
 from cnnviz.paint.scales import around_zero
 from cnnviz.paint.scenes import channels
-from cnnviz.paint.scenes.stage import Stage, nearest_step
-from cnnviz.paint.scenes.window import window_of
+from cnnviz.paint.scenes.stage import Stage, window_of
 from cnnviz.story.equations import Line, Shown, equation, product
 from cnnviz.story.numbers import full
 
 
-def draw_arriving(stage: Stage) -> tuple[Shown, QRectF]:
+def draw_arriving(stage: Stage) -> tuple[Grid, QRectF]:
     """The gradient's map on the right. Gives this step's gradient, and its mark on the map."""
     frame = stage.frame
     tensor = Tensor(frame.record.name, "output_grad")
     sheet = stage.sheet(tensor, stage.map_of(Cell(tensor, frame.at)), step=lambda at: at)
     _, marked = stage.panel(stage.right, sheet, frame.at)
-    return stage.shown(Cell(tensor, frame.at)), marked
+    gradient = stage.shown(Cell(tensor, frame.at))
+    return single("Gradient", gradient, stage.scales.of(tensor, sheet.channel)), marked
 
 
 def filter_gradient(stage: Stage) -> None:
     canvas, frame, record = stage.canvas, stage.frame, stage.frame.record
     window, filter, channel = window_of(record), frame.at[0], frame.channel
-    source = stage.sheet(
-        Tensor(record.sources[0]), channel, window=window, step=nearest_step(window, filter)
-    )
-    panel = draw_panel(canvas, stage.left, source)
-    draw_margins(canvas, panel, window)
-    on_map = draw_window(canvas, panel, window, *frame.place)
+    source = stage.under_window(Tensor(record.sources[0]), channel)
+    on_map = stage.slide_over(source, window)
     gradient, marked = draw_arriving(stage)
     arrived = frozen(stage.arrived_gradient(filter))
 
@@ -66,9 +62,7 @@ def filter_gradient(stage: Stage) -> None:
         [
             factor_grid("Window", cells, source.scale, (channel,)),
             "×",
-            single(
-                "Gradient", gradient, stage.scales.of(Tensor(record.name, "output_grad"), filter)
-            ),
+            gradient,
             "→",
             Grid("Filter gradient" if complete else "Total so far", totals, scale, hit),
         ],
@@ -114,7 +108,7 @@ def _running(stage: Stage, chart: QRectF, title: str) -> None:
         stage.canvas.button(
             button, "Check by nudging" if width > 124 else "Nudge it", ("nudge", "")
         )
-    draw_running_total(stage.canvas, chart, title, shares, here + frame.finished)
+    draw_running_total(stage.canvas, chart, title, shares, here + int(frame.finished))
     last = here == len(shares) - 1
     before = Shown(float(shares[:here].sum()), "gradient", "total")
     after = (
@@ -134,20 +128,16 @@ def stamp(stage: Stage) -> None:
         frozen(stage.arrived_gradient()), weight, window.stride, window.dilation, total
     )
     so_far = window.crop(total[0])
-    sheet = stage.sheet(
-        frame.cell.tensor, channel, window=window, step=nearest_step(window, filter)
-    )
+    sheet = stage.under_window(frame.cell.tensor, channel)
     if frame.progress < 1:
         title = "Stamps so far" + (f", map {channel}" if len(record.input) > 1 else "")
         sheet = replace(sheet, title=title, meaning="so far")
-    panel = draw_panel(canvas, stage.left, replace(sheet, array=so_far))
-    draw_margins(canvas, panel, window)
-    on_map = draw_window(canvas, panel, window, *frame.place)
+    on_map = stage.slide_over(replace(sheet, array=so_far), window)
     gradient, marked = draw_arriving(stage)
 
     cells, weights = record.layer.output_terms(record, frame.at).groups[0].factors
     assert weights.tensor is not None
-    stamps = weights.values * gradient.value
+    stamps = weights.values * gradient.values.item()
     scale = around_zero("gradient", stamps, np.array(sheet.scale.high / 4))
     room, strip = channels.split(stage, len(record.input))
     places = draw_row(
@@ -162,13 +152,11 @@ def stamp(stage: Stage) -> None:
                 f"Filter {filter}", weights, stage.scales.of(weights.tensor, filter), (channel,)
             ),
             "×",
-            single(
-                "Gradient", gradient, stage.scales.of(Tensor(record.name, "output_grad"), filter)
-            ),
+            gradient,
         ],
     )
     magnify(canvas, on_map, places[0])
-    lead(canvas, places[2], marked)
+    stage.lead_right(places[2], marked)
     canvas.landmarks |= {"products": places[0], "filter": places[1]}
     if strip:
         channels.draw_strip(

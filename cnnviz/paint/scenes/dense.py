@@ -1,60 +1,28 @@
 """Rows of numbers: a dense layer in both directions, and softmax."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from PySide6.QtCore import QRectF
 
-from cnnviz.core.arrays import Array, unravel
 from cnnviz.core.terms import Cell, Factor, Tensor
 from cnnviz.paint.canvas import SMALL, Hit, cell_rect
-from cnnviz.paint.grids import Grid, arriving, draw_table, hit_of, product_grid, worked_grid
+from cnnviz.paint.grids import (
+    Grid,
+    arriving,
+    draw_table,
+    equals_sign,
+    hit_of,
+    product_grid,
+    worked_grid,
+)
 from cnnviz.paint.maps import Panel, Sheet, mark
 from cnnviz.paint.scales import Scale, around_zero
 from cnnviz.paint.scenes.stage import Stage
+from cnnviz.paint.scenes.tables import chosen_columns, factor_row, heads_of, stepped
 from cnnviz.story.equations import Line, Shown, equation, shown_factor, step_lines
 from cnnviz.story.numbers import number, probability
-
-COLUMN = 54
-
-
-def chosen_columns(sizes: Array, area: QRectF, also: int | None = None) -> Array:
-    """All the terms if they fit, or else the largest, in their own order."""
-    sizes = np.abs(sizes).ravel().astype(float)
-    fit = max(2, int((area.width() - 80) // (COLUMN - 10)))
-    if also is not None:
-        sizes[also] = np.inf
-    most = sizes.size if sizes.size <= fit else max(2, int((area.width() - 80) // (COLUMN + 8)))
-    return np.sort(np.argsort(-sizes, kind="stable")[:most])
-
-
-def factor_row(title: str, factor: Factor, columns: Array, scale: Scale) -> Grid:
-    def hit(_: int, column: int) -> Hit:
-        return hit_of(shown_factor(factor, unravel(columns[column], factor.values.shape)))
-
-    return Grid(title, factor.values.ravel()[columns][None], scale, hit)
-
-
-def stepped(stage: Stage, row: Grid, columns: Array) -> Grid:
-    """A row with a step for each cell: it fills in, and pointing at a cell moves there."""
-
-    def hit(_: int, column: int) -> Hit | None:
-        found = row.hit(0, column)
-        return found and found._replace(step=stage.frame.segment.index(int(columns[column])))
-
-    return row._replace(hit=hit, shown=stage.frame.done_mask().ravel()[columns][None])
-
-
-def heads_of(stage: Stage, tensor: Tensor | None) -> Callable[[int], str]:
-    """Class names where the numbers are one for each class."""
-    names, trace = stage.trace.network.class_names, stage.trace
-    per_class = names and tensor and tensor.layer in (trace.scores.layer, trace.last.name)
-    return (
-        (lambda unit: names[unit].split(", ")[0])
-        if per_class and tensor and tensor.role != "input_grad"
-        else str
-    )
 
 
 def _label_rows(stage: Stage, panel: Panel) -> None:
@@ -92,7 +60,6 @@ def dense(stage: Stage) -> None:
 
     sheet = stage.sheet(source.tensor)
     result = stage.filling(frame.cell.tensor, None)
-    panels = []
     if some and weights.tensor and forward:
         # Too many to write out: the inputs and this unit's weights, laid out alike.
         half = QRectF(
@@ -127,14 +94,14 @@ def dense(stage: Stage) -> None:
         factor_row(source.name, source, columns, sheet.scale),
         factor_row(f"× {weights.name}", weights, columns, _scale_of(stage, weights)),
         worked_grid(
-            "= product",
+            "product",
             products,
             around_zero(result.scale.ramp, products),
             "product",
             arriving(products.shape, frame.arrived),
         ),
     ]
-    rows[2] = product_grid(rows[2], rows[0], rows[1])
+    rows[2] = product_grid(rows[2], rows[0], rows[1])._replace(title=f"{equals_sign(rows)} product")
     name = heads_of(stage, source.tensor)
     canvas.landmarks["products"] = draw_table(
         canvas, stage.above, [name(c) for c in columns.tolist()], rows, None
@@ -218,8 +185,4 @@ def softmax(stage: Stage) -> None:
     draw_table(
         stage.canvas, area, [name(c) for c in columns.tolist()], rows, columns.tolist().index(unit)
     )
-    total = Shown(float(exponentials.values.sum()), label="sum of every exp", digits=4)
-    ratio: Line = [shown_factor(exponentials, (unit,))._replace(label="exp"), "÷", total]
-    stage.equation(
-        equation(*(["ln (", *ratio, ")"] if logarithmic else ratio), "=", stage.shown(frame.cell))
-    )
+    stage.equation(step_lines(frame)[0])

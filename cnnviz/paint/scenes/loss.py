@@ -5,12 +5,12 @@ from PySide6.QtCore import QRectF
 
 from cnnviz.core.explain import explain
 from cnnviz.core.terms import LOSS, TARGET, Cell, Tensor, pick
-from cnnviz.paint.grids import arriving, draw_line, draw_table, worked_grid
+from cnnviz.paint.grids import arriving, draw_line, draw_table, equals_sign, worked_grid
 from cnnviz.paint.plots import Plot
 from cnnviz.paint.scales import around_zero
-from cnnviz.paint.scenes.dense import chosen_columns, factor_row, heads_of, stepped
 from cnnviz.paint.scenes.stage import EQUATION, Stage
-from cnnviz.story.equations import Line, equation, shown_probability
+from cnnviz.paint.scenes.tables import chosen_columns, factor_row, heads_of, stepped
+from cnnviz.story.equations import Line, equation, shown_loss, shown_probability, step_lines
 from cnnviz.story.numbers import probability
 
 
@@ -57,20 +57,14 @@ def loss(stage: Stage) -> None:
     else:
         tensor = frame.cell.tensor
         gradients = factor_row(
-            "= gradient",
+            "gradient",
             pick("gradient", tensor, trace.array(tensor), *cells),
             columns,
             around_zero("gradient", trace.array(tensor)),
         )
+        gradients = gradients._replace(title=f"{equals_sign([*rows, gradients])} gradient")
         rows.append(stepped(stage, gradients, columns))
-        given = stage.shown(Cell(output, frame.at), "output")
-        line = equation(
-            shown_probability(frame, frame.step) if by_entropy else given,
-            "−",
-            stage.shown(Cell(TARGET, frame.at), "target"),
-            "=",
-            stage.shown(frame.cell),
-        )
+        line = step_lines(frame)[0]
     name = heads_of(stage, output)
     marked = None if current is None else columns.tolist().index(current)
     draw_table(stage.canvas, area, [name(column) for column in columns.tolist()], rows, marked)
@@ -82,10 +76,10 @@ def loss(stage: Stage) -> None:
 
 def _value_line(stage: Stage) -> Line:
     trace = stage.trace
-    value = stage.shown(Cell(LOSS))._replace(digits=4)
+    value = shown_loss(trace)
     if trace.loss_name != "cross_entropy" or trace.label is None:
         return equation("loss: all the shares added up", "=", value)
-    return equation("loss: −ln (", shown_probability(stage.frame, trace.label), ")", "=", value)
+    return equation("loss: −ln (", shown_probability(trace, trace.label), ")", "=", value)
 
 
 def _draw_surprise(stage: Stage, area: QRectF) -> None:

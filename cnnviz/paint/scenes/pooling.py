@@ -9,10 +9,9 @@ from cnnviz.core.arrays import Index, frozen
 from cnnviz.core.terms import Cell, Factor, Tensor
 from cnnviz.paint.canvas import Hit, cell_rect
 from cnnviz.paint.grids import Grid, draw_row, factor_grid, single
-from cnnviz.paint.maps import draw_margins, draw_panel, draw_window, lead, magnify, mark
+from cnnviz.paint.maps import magnify, mark
 from cnnviz.paint.scenes.conv_backward import draw_arriving, gains
-from cnnviz.paint.scenes.stage import Stage, nearest_step
-from cnnviz.paint.scenes.window import window_of
+from cnnviz.paint.scenes.stage import Stage, window_of
 from cnnviz.story.equations import Line, Shown, equation
 from cnnviz.story.numbers import full
 
@@ -20,19 +19,15 @@ from cnnviz.story.numbers import full
 def pool(stage: Stage) -> None:
     canvas, frame, record = stage.canvas, stage.frame, stage.frame.record
     window, channel = window_of(record), frame.at[0]
-    source = stage.sheet(
-        Tensor(record.sources[0]), channel, window=window, step=nearest_step(window, channel)
-    )
-    panel = draw_panel(canvas, stage.left, source)
-    draw_margins(canvas, panel, window)
-    on_map = draw_window(canvas, panel, window, *frame.place)
+    source = stage.under_window(Tensor(record.sources[0]), channel)
+    on_map = stage.slide_over(source, window)
     result = stage.filling(Tensor(record.name), stage.map_of(frame.cell))
     _, written = stage.panel(stage.right, result, frame.at)
 
     assert frame.working is not None
     cells, *share = frame.working.groups[0].factors
     value = stage.shown(frame.cell)
-    word = "Largest" if record.choices is not None else "Average" if share else "Sum"
+    word = "Average" if share else frame.working.rule.name.capitalize()
     parts: list[Grid | str] = [
         _window_grid(stage, "Window", cells),
         "→",
@@ -40,7 +35,7 @@ def pool(stage: Stage) -> None:
     ]
     places = draw_row(canvas, stage.above, parts)
     magnify(canvas, on_map, places[0])
-    lead(canvas, places[1], written)
+    stage.lead_right(places[1], written)
     canvas.landmarks["window"] = places[0]
     if frame.arrived > 0.4:
         _mark_winner(stage, places[0])
@@ -62,19 +57,16 @@ def route(stage: Stage) -> None:
     alone = replace(record, inputs=(record.input[one],), choices=choices)
     arrived = stage.arrived_gradient(channel)
     this_step = np.zeros_like(arrived)
-    this_step[0][frame.at[1:]] = gradient.value
+    this_step[0][frame.at[1:]] = gradient.values.item()
     so_far, routed = (
         record.layer.backward(alone, frozen(part))[0][0][0] for part in (arrived, this_step)
     )
 
     tensor = frame.cell.tensor
-    sheet = stage.sheet(tensor, channel, window=window, step=nearest_step(window, channel))
+    sheet = stage.under_window(tensor, channel)
     complete = frame.done[channel] == frame.segment.map_steps
-    panel = draw_panel(
-        canvas, stage.left, replace(sheet, array=so_far, meaning="" if complete else "so far")
-    )
-    draw_margins(canvas, panel, window)
-    on_map = draw_window(canvas, panel, window, *frame.place)
+    sheet = replace(sheet, array=so_far, meaning="" if complete else "so far")
+    on_map = stage.slide_over(sheet, window)
 
     cells = record.layer.output_terms(record, frame.at).groups[0].factors[0]
     assert cells.places is not None
@@ -83,8 +75,10 @@ def route(stage: Stage) -> None:
 
     def hit(row: int, column: int) -> Hit:
         cell = cells.cell((row, column))
-        receiver = cell and Cell(tensor, cell.at)
-        return Hit(f"{receiver} gains {full(shares[row, column])}" if cell else "padding", receiver)
+        if cell is None:
+            return Hit("padding")
+        receiver = Cell(tensor, cell.at)
+        return Hit(f"{receiver} gains {full(shares[row, column])}", receiver)
 
     places = draw_row(
         canvas,
@@ -94,13 +88,11 @@ def route(stage: Stage) -> None:
             " ",
             Grid("Each receives", shares, sheet.scale, hit, real & (frame.arrived > 0.6)),
             "←",
-            single(
-                "Gradient", gradient, stage.scales.of(Tensor(record.name, "output_grad"), channel)
-            ),
+            gradient,
         ],
     )
     magnify(canvas, on_map, places[0])
-    lead(canvas, places[2], marked)
+    stage.lead_right(places[2], marked)
     canvas.landmarks |= {"window": places[0], "products": places[1]}
     for place in places[:2]:
         _mark_winner(stage, place)
@@ -113,8 +105,15 @@ def route(stage: Stage) -> None:
 def _window_grid(stage: Stage, title: str, cells: Factor) -> Grid:
     assert cells.tensor is not None and cells.places is not None
     grid = factor_grid(title, cells, stage.scales.of(cells.tensor, stage.frame.at[0]))
-    # A maximum ignores the padding, so it must not look like a 0 that could have won.
-    return grid if stage.frame.record.choices is None else grid._replace(shown=cells.places >= 0)
+    if stage.frame.record.layer.counts_padding():
+        return grid
+    # It must not look like a 0 that could have won, or that lowers the average.
+    real = cells.places >= 0
+
+    def hit(row: int, column: int) -> Hit | None:
+        return grid.hit(row, column) if real[row, column] else Hit("padding, which is left out")
+
+    return grid._replace(shown=real, hit=hit)
 
 
 def _mark_winner(stage: Stage, grid: QRectF) -> None:

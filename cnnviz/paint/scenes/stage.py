@@ -7,11 +7,22 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
 from cnnviz.core.arrays import Array, Index, Shape
+from cnnviz.core.layers import LayerTrace
 from cnnviz.core.terms import INPUT, Cell, Tensor
-from cnnviz.core.window import Window
+from cnnviz.core.window import Axis, Window
 from cnnviz.paint.canvas import LINE, Canvas
 from cnnviz.paint.grids import Grid, draw_grid, draw_legend, draw_line
-from cnnviz.paint.maps import LEGEND, Panel, Sheet, draw_panel, mark, padded, tiled
+from cnnviz.paint.maps import (
+    LEGEND,
+    Panel,
+    Sheet,
+    draw_margins,
+    draw_panel,
+    draw_window,
+    mark,
+    padded,
+    tiled,
+)
 from cnnviz.paint.scales import Scales
 from cnnviz.story.equations import Line, Shown, shown_cell
 from cnnviz.story.story import Frame
@@ -37,20 +48,33 @@ class Stage:
         tensor: Tensor,
         channel: int | None = None,
         title: str | None = None,
-        window: Window | None = None,
         step: Callable[[Index], Index | None] | None = None,
     ) -> Sheet:
-        """One map of a tensor, padded for a window if given. Without maps, the whole of it."""
+        """One map of a tensor. Without maps, the whole of it."""
         array = self.trace.array(tensor)
         if channel is None or array.ndim != 3:
             title = title or self.name(tensor)
             return Sheet(
                 title, tensor, array, self.scales.of(tensor), tiled(array.shape), step=step
             )
-        places = padded(window) if window else np.arange(array[0].size).reshape(array.shape[1:])
+        places = np.arange(array[0].size).reshape(array.shape[1:])
         title = title or self.name(tensor, channel)
         scale = self.scales.of(tensor, channel)
         return Sheet(title, tensor, array[channel], scale, places, step=step, channel=channel)
+
+    def under_window(self, tensor: Tensor, channel: int) -> Sheet:
+        """A map of the layer's input, or of its gradient, padded. Pointing moves the window."""
+        record = self.frame.record
+        window = window_of(record)
+        sheet = self.sheet(tensor, channel, step=nearest_step(window, self.frame.at[0]))
+        zeros = record.layer.counts_padding() and not tensor.is_gradient
+        return replace(sheet, places=padded(window), zero_padded=zeros)
+
+    def slide_over(self, sheet: Sheet, window: Window) -> QRectF:
+        """Draw a padded sheet on the left, with the window on it. Gives the window's place."""
+        panel = draw_panel(self.canvas, self.left, sheet)
+        draw_margins(self.canvas, panel, window)
+        return draw_window(self.canvas, panel, window, *self.frame.place)
 
     def filling(self, tensor: Tensor, channel: int | None, title: str | None = None) -> Sheet:
         """The tensor that the steps run over, as far as they have got."""
@@ -118,15 +142,17 @@ class Stage:
         to_right = marked.left() > equation.left()
         gutter = self.middle.right() + GUTTER / 2 if to_right else self.middle.left() - GUTTER / 2
         start = equation.right() + 6 if to_right else equation.left() - 6
-        end, low, high = (
-            marked.left() if to_right else marked.right(),
-            equation.center().y(),
-            marked.center().y(),
-        )
-        if marked.height() >= 13:
-            high = marked.bottom()  # Along a grid line, and not through the numbers beside it.
+        end = marked.left() if to_right else marked.right()
+        low, high = equation.center().y(), _level_of(marked)
         corners = (start, low), (gutter, low), (gutter, high), (end, high)
         self.canvas.line([QPointF(*corner) for corner in corners], self.theme.amber, 1)
+
+    def lead_right(self, box: QRectF, marked: QRectF) -> None:
+        """Join a box in the middle to a cell in the right panel."""
+        start = QPointF(box.right() + 3, box.center().y())
+        edge = QPointF(min(self.right.left(), marked.left()), _level_of(marked))
+        self.canvas.link(start, edge, self.theme.amber, 1)
+        self.canvas.line([edge, QPointF(marked.left(), edge.y())], self.theme.amber, 1)
 
     def shown(self, cell: Cell, label: str = "") -> Shown:
         return shown_cell(self.frame, cell, label)
@@ -140,17 +166,22 @@ class Stage:
         return np.asarray(gradient[channel] * self.frame.done_mask(channel))[None]
 
 
+def _level_of(marked: QRectF) -> float:
+    """Where cells may hold numbers, a line runs along their edge: through them it is a minus."""
+    return marked.bottom() if marked.height() >= 13 else marked.center().y()
+
+
+def window_of(record: LayerTrace) -> Window:
+    window = record.layer.window(record.input_shapes)
+    assert window is not None
+    return window
+
+
 def nearest_step(window: Window, first: int) -> Callable[[Index], Index]:
     """For a cell of the input, the step whose window is centred nearest to it."""
 
-    def step(at: Index) -> Index:
-        place = [
-            min(
-                max(round((cell + axis.before - (axis.span - 1) / 2) / axis.stride), 0),
-                axis.positions - 1,
-            )
-            for cell, axis in zip(at[1:], (window.rows, window.columns), strict=True)
-        ]
-        return (first, *place)
+    def nearest(axis: Axis, cell: int) -> int:
+        start = cell + axis.before - (axis.span - 1) / 2
+        return min(max(round(start / axis.stride), 0), axis.positions - 1)
 
-    return step
+    return lambda at: (first, nearest(window.rows, at[1]), nearest(window.columns, at[2]))

@@ -16,31 +16,21 @@ from cnnviz.paint.grids import Grid, draw_row, factor_grid, worked_grid
 from cnnviz.paint.maps import (
     PADDING,
     Sheet,
-    draw_margins,
     draw_panel,
-    draw_window,
     magnify,
     mark,
 )
-from cnnviz.paint.scales import Scale, around_zero
+from cnnviz.paint.scales import around_zero
 from cnnviz.paint.scenes import channels
-from cnnviz.paint.scenes.stage import Stage, nearest_step
+from cnnviz.paint.scenes.stage import Stage, window_of
 from cnnviz.story.equations import Line, Shown, equation, product, shown_factor
 from cnnviz.story.numbers import number
-
-
-def window_of(record: LayerTrace) -> Window:
-    window = record.layer.window(record.input_shapes)
-    assert window is not None
-    return window
 
 
 def slide(stage: Stage) -> None:
     frame, record = stage.frame, stage.frame.record
     window, filter = window_of(record), frame.at[0]
-    source = stage.sheet(
-        Tensor(record.sources[0]), frame.channel, window=window, step=nearest_step(window, filter)
-    )
+    source = stage.under_window(Tensor(record.sources[0]), frame.channel)
     if window.padded != record.input.shape[1:]:
         source = replace(source, title=f"{source.title}, padded")
     result = stage.filling(Tensor(record.name), filter, f"Feature map {filter}")
@@ -125,17 +115,13 @@ def _correlate(
     assert weights.tensor is not None
     count = len(terms.values)
 
-    panel = draw_panel(canvas, stage.left, source)
-    draw_margins(canvas, panel, window)
-    on_map = draw_window(canvas, panel, window, *frame.place)
+    on_map = stage.slide_over(source, window)
     target = draw_panel(canvas, stage.right, result)
     written = mark(canvas, target.cells(*frame.place))
 
     room, strip = channels.split(stage, count)
     weight_scale = stage.scales.of(weights.tensor, frame.at[0] if word == "channel" else None)
-    scale = Scale(
-        result.scale.ramp, *around_zero("", terms.values, np.array(result.scale.high / 4))[1:]
-    )
+    scale = around_zero(result.scale.ramp, terms.values, np.array(result.scale.high / 4))
     arrived = grids.arriving(window.size, frame.arrived / (0.7 if strip else 1))
     under = factor_grid("Window", cells, source.scale, (channel,))
     filter = factor_grid(filter_title, weights, weight_scale, (channel,))
@@ -174,7 +160,7 @@ def draw_with_term(
     for place in places:
         mark(stage.canvas, cell_rect(place, values.shape, row, column), stage.theme.text)
     line = equation(*product(terms, (channel, row, column)), "=", Shown(float(values[row, column])))
-    foot = QRectF(room.left(), places[0].bottom() + 2, room.width(), 16)
+    foot = QRectF(room.left(), min(places[0].bottom() + 18, room.bottom() - 16), room.width(), 16)
     grids.draw_line(stage.canvas, foot, ["The marked product:", *line], SMALL + 1)
     return places
 
@@ -218,7 +204,8 @@ def turn(stage: Stage) -> None:
     canvas.outline(cell_rect(grid, weights.shape, 0, 0), stage.theme.amber, 2)
     painter.restore()
     spin = np.exp(1j * np.radians(degrees))
-    for row, column in np.ndindex(weights.shape if side >= 36 else (0, 0)):
+    lettered = np.ndindex(weights.shape) if side >= 36 else ()
+    for row, column in lettered:
         centre = cell_rect(grid, weights.shape, row, column).center()
         moved = complex(centre.x(), centre.y()) * spin
         place = QRectF(moved.real - 30, moved.imag - 8, 60, 16).translated(stage.above.center())

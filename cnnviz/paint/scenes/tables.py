@@ -1,0 +1,53 @@
+"""Tables with a column for each unit, as the dense, softmax, loss and result scenes use."""
+
+from collections.abc import Callable
+
+import numpy as np
+from PySide6.QtCore import QRectF
+
+from cnnviz.core.arrays import Array, unravel
+from cnnviz.core.terms import Factor, Tensor
+from cnnviz.paint.canvas import Hit
+from cnnviz.paint.grids import Grid, hit_of
+from cnnviz.paint.scales import Scale
+from cnnviz.paint.scenes.stage import Stage
+from cnnviz.story.equations import shown_factor
+
+COLUMN = 54
+
+
+def chosen_columns(sizes: Array, area: QRectF, also: int | None = None) -> Array:
+    """All the terms if they fit, or else the largest, in their own order."""
+    sizes = np.abs(sizes).ravel().astype(float)
+    fit = max(2, int((area.width() - 80) // (COLUMN - 10)))
+    if also is not None:
+        sizes[also] = np.inf
+    most = sizes.size if sizes.size <= fit else max(2, int((area.width() - 80) // (COLUMN + 8)))
+    return np.sort(np.argsort(-sizes, kind="stable")[:most])
+
+
+def factor_row(title: str, factor: Factor, columns: Array, scale: Scale) -> Grid:
+    def hit(_: int, column: int) -> Hit:
+        return hit_of(shown_factor(factor, unravel(columns[column], factor.values.shape)))
+
+    return Grid(title, factor.values.ravel()[columns][None], scale, hit)
+
+
+def stepped(stage: Stage, row: Grid, columns: Array) -> Grid:
+    """A row with a step for each cell: it fills in, and pointing at a cell moves there."""
+
+    def hit(_: int, column: int) -> Hit | None:
+        found = row.hit(0, column)
+        return found and found._replace(step=stage.frame.segment.index(int(columns[column])))
+
+    return row._replace(hit=hit, shown=stage.frame.done_mask().ravel()[columns][None])
+
+
+def heads_of(stage: Stage, tensor: Tensor | None) -> Callable[[int], str]:
+    """Class names where the numbers are one for each class."""
+    trace, names = stage.trace, stage.trace.network.class_names
+    if not names or tensor is None or tensor.role not in ("output", "output_grad"):
+        return str
+    if tensor.layer not in (trace.scores.layer, trace.last.name):
+        return str
+    return lambda unit: names[unit].split(", ")[0]

@@ -1,0 +1,139 @@
+"""What the close-up and the overview say around their numbers."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import cnnviz
+from cnnviz.core import layers
+from cnnviz.core.architecture import Architecture
+from cnnviz.core.terms import Tensor
+from cnnviz.files.samples import samples_for
+from cnnviz.paint.canvas import cell_rect
+from cnnviz.paint.closeup import draw_closeup, words_for
+from cnnviz.paint.overview import Overview, Still
+from cnnviz.paint.scales import Scales
+from cnnviz.paint.scenes.stage import Stage
+from cnnviz.paint.scenes.tables import heads_of
+from cnnviz.story import captions, code
+from cnnviz.story.others import on_other_pictures, other_inputs
+from cnnviz.story.story import Story
+from cnnviz.workbench import questions
+from cnnviz.workbench.sandbox import Sandbox, sandbox_setup
+from cnnviz.workbench.setup import run
+from tests import strategies
+from tests.paint.test_scenes import ROOM, closeup, digits_story, painted, story_of, text_faults
+
+pytestmark = pytest.mark.usefixtures("qapp")
+
+
+def frame_of(story, address):
+    return story.frame_at(story.position(address))
+
+
+def test_the_formula_key_mentions_padding_only_where_indices_count_it():
+    story = story_of((1, 6, 6), layers.Conv(filters=1, padding=1), layers.Conv(filters=1))
+    assert "padded input" in captions.symbols(frame_of(story, "forward/conv1"))
+    assert "padded input" in captions.symbols(frame_of(story, "backward/conv1/input"))
+    assert "padded input" not in captions.symbols(frame_of(story, "backward/conv1/turned"))
+    assert "padded input" not in captions.symbols(frame_of(story, "forward/conv2"))
+
+
+def test_the_formula_key_gives_each_layers_own_letters():
+    story = story_of(
+        (1, 9, 9),
+        layers.Conv(filters=1, bias=False, stride=(1, 2)),
+        layers.LeakyReLU(leak=0.2),
+        layers.MaxPool(dilation=2),
+    )
+    conv = captions.symbols(frame_of(story, "forward/conv1"))
+    assert "no bias" in conv and "s = 1 down and 2 across" in conv
+    assert "a is 0.2" in captions.symbols(frame_of(story, "forward/leaky1"))
+    pool = frame_of(story, "forward/pool1")
+    assert "sr+di" in pool.segment.topic.formula and "d = 2" in captions.symbols(pool)
+    adam = frame_of(digits_story(optimizer="adam"), "update/conv1")
+    assert "β₂ is 0.999" in captions.symbols(adam) and "t = 1" in captions.symbols(adam)
+
+
+def test_code_says_when_it_is_not_what_ran():
+    story = story_of(
+        (64, 10, 10), layers.Conv(filters=64), layers.Conv(filters=1), layers.Dropout()
+    )
+    testing = Story(story.trace.network.trace(story.trace.input, 1))
+
+    def caption(story, address):
+        return words_for(frame_of(story, address), "code").sentence
+
+    assert "matrix products" in caption(story, "forward/conv1")
+    assert "matrix products" in caption(story, "backward/conv1/weight")
+    assert "matrix products" not in caption(story, "backward/conv1/bias")
+    assert "matrix products" not in caption(story, "forward/conv2")
+    assert "runs only in training" in caption(testing, "forward/dropout1")
+    assert "runs only in training" not in caption(story, "forward/dropout1")
+
+
+def test_code_gives_no_inner_variables_where_the_kernel_skips_a_zero_gradient():
+    story = digits_story()
+    gradient = story.trace["conv2"].output_grad
+    for cells, runs in ((gradient == 0, False), (gradient != 0, True)):
+        address = "backward/conv2/weight/{}/{}/{}".format(*np.argwhere(cells)[0])
+        assert ("across" in code.variables(frame_of(story, address))) == runs
+
+
+def test_the_picture_that_was_learned_from_is_not_among_the_others():
+    network = cnnviz.load("digits")
+    threes = [sample for sample in samples_for(network) if sample.label_for(network) == 3]
+    for sample in threes:
+        trace = network.trace(sample.prepared(network).x, 8)
+        assert not any(np.array_equal(x, trace.input) for x in other_inputs(trace).values())
+    assert on_other_pictures(Story(trace).update).pictures == 10
+
+
+def test_a_grid_too_fine_for_numbers_has_a_legend():
+    story = run(sandbox_setup(Sandbox(height=20, width=20, size=11))).story
+    room = ROOM.adjusted(0, 0, 0, 85)
+    frame, scales = frame_of(story, "backward/conv/weight"), Scales(story.trace)
+    _, canvas = painted(lambda canvas: draw_closeup(canvas, room, frame, scales), rect=room)
+    below = canvas.landmarks["filter"].translated(0, 18)
+    ends = [text for rect, text in canvas.texts if below.contains(rect.center())]
+    assert len(ends) == 2 and ends[0] == f"−{ends[1]}"
+    assert not text_faults(canvas, room)
+
+
+def test_a_long_layer_name_does_not_cut_the_updates_title_short():
+    story = story_of((1, 5, 5), layers.Conv(filters=2, name="block2_skip_convolution"))
+    assert not text_faults(closeup(story, story.position("update"))[1])
+
+
+def test_only_a_row_for_each_class_is_named_by_class():
+    named = replace(digits_story().trace.network, class_names=tuple("abcdefghij"))
+    story = Story(named.trace(np.ones(named.input_shape)))
+    scores = story.trace.scores
+
+    def draw(canvas):
+        stage = Stage(canvas, ROOM, story.frame_at(0), Scales(story.trace))
+        assert heads_of(stage, scores)(1) == "b"
+        assert heads_of(stage, Tensor(scores.layer, "param", "weight"))(11) == "11"
+
+    painted(draw)
+
+
+def test_pointing_in_the_overview_gives_all_of_a_colour_and_nothing_past_a_rows_end():
+    network = strategies.randomised(Architecture((3, 7, 7), [layers.Flatten()]))
+    trace = network.trace(np.arange(147).reshape(3, 7, 7))
+    overview = Overview(network.architecture, Scales(trace), 900, 260)
+    hit = overview.hit(overview.column("input").first.center(), Still())
+    assert hit.text == "input[0, 3, 3] = 24,  input[1, 3, 3] = 73,  input[2, 3, 3] = 122"
+    column = overview.columns[-1]
+    rows, columns = column.cells
+    assert rows * columns > 147
+    corner = cell_rect(column.first, column.cells, rows - 1, columns - 1)
+    assert overview.hit(corner.center(), Still()) is None
+
+
+def test_nudging_in_the_sandbox_says_what_stands_in_for_the_loss():
+    story = run(sandbox_setup(Sandbox())).story
+    frame = frame_of(story, "backward/conv/weight")
+    answer = questions.ask_nudge(story, questions.nudge_target(frame), lambda _: None)
+    assert "Σ output ×" in words_for(frame, "nudge", answer).sentence
