@@ -8,6 +8,7 @@ import numpy as np
 
 from cnnviz.core.architecture import Architecture
 from cnnviz.core.arrays import Progress, frozen, no_progress
+from cnnviz.core.conventions import divides_pixels
 from cnnviz.core.network import Network
 from cnnviz.core.preparation import Preparation
 from cnnviz.files.architectures import Design
@@ -59,12 +60,15 @@ def build_network(
     for like in known:
         if like.input_shape[0] == channels and 0.25 < like.input_shape[1] / height < 4:
             same_classes = like.architecture.class_count == architecture.class_count
-            return replace(
-                network,
-                classes=like.classes if same_classes else (),
-                preparation=like.preparation or Preparation(),
-                loss=like.loss,
-            )
+            preparation = like.preparation or Preparation()
+            if divides_pixels(like.architecture):
+                preparation = preparation.with_scaling("0..1")
+            classes = like.classes if same_classes else ()
+            network = replace(network, classes=classes, preparation=preparation, loss=like.loss)
+            break
+    if divides_pixels(architecture):
+        preparation = (network.preparation or Preparation()).with_scaling("0..255")
+        return replace(network, preparation=preparation)
     return network
 
 

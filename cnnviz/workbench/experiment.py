@@ -39,6 +39,14 @@ class Standing:
     # On the test pictures. None until asked for, and again once the weights move on.
     test: Evaluation | None = None
 
+    @property
+    def before_overfitting(self) -> Snapshot | None:
+        """The best snapshot, if validation has got clearly worse since and training has not."""
+        best, last = min(self.snapshots, key=lambda each: each.check.loss), self.checks[-1]
+        has_risen = last.loss > 1.2 * best.check.loss + 0.05
+        is_by_heart = last.training and last.training.loss < 0.7 * best.check.loss
+        return best if has_risen and is_by_heart else None
+
 
 @dataclass(frozen=True, eq=False)
 class Summary:
@@ -128,6 +136,15 @@ class Experiment:
             standing.test.accuracy if standing.test else None,
             self.keeper.folder if self.keeper else None,
         )
+
+    @property
+    def is_stuck(self) -> bool:
+        """After a fair try, it does no better on its training pictures than an even guess."""
+        last = self.standing.checks[-1]
+        if not (last.training and last.step >= 200 and last.epoch >= 1):
+            return False
+        even = math.log(len(self.data.classes))
+        return self.run.settings.loss == "cross_entropy" and last.training.loss > 0.99 * even
 
     def follow(self, settings: Settings) -> None:
         """Take over the two settings that can change during a run."""

@@ -105,6 +105,11 @@ def settings_of(layer: Layer) -> list[Setting]:
 def setting_text(value: Any) -> str:
     if isinstance(value, tuple):
         return shape_text(value, " × " if len(value) == 2 else ", ")
+    # As tutorials write it: 1/255.
+    if isinstance(value, float) and 1e-6 < value < 1 and len(str(value)) > 10:
+        divisor = round(1 / value, 1)
+        if 1 / divisor == value:
+            return f"1/{divisor:.8g}"
     return UNSET if value is None else str(value)
 
 

@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 
 from cnnviz.core.arrays import Array, Progress, no_progress
+from cnnviz.core.conventions import with_softmax_for_sigmoid
 from cnnviz.core.data import DataSet
 from cnnviz.core.fitting import fit_to_data
 from cnnviz.core.network import Network
@@ -34,6 +35,7 @@ __all__ = ["PANELS", "SYMBOLS", "Trainer", "input_of"]
 
 PANELS = ("data", "augmentation", "filters", "gradients", "confusion", "mistakes", "runs")
 EPOCHS = 5
+NO_RUN = "There is no run yet. Try again once it has begun."
 # A few drawings make an epoch of one batch, and need variety to generalise from.
 SYMBOL_EPOCHS = 300
 SYMBOL_CHANGES = Augmentation(shift=0.06, turn=15, zoom=0.15, slant=0.2, warp=0.035, contrast=0.2)
@@ -262,6 +264,18 @@ class Trainer:
         standing = experiment.standing if experiment else None
         return (standing.network, standing.network_step) if standing else None
 
+    @property
+    def trained(self) -> Network | None:
+        """The weights on show, as they are saved or exported. None until the run has learned."""
+        experiment, shown = self.experiment, self.shown
+        if not (experiment and shown and (standing := experiment.standing).step):
+            return None
+        network = shown[0]
+        record = dict(network.training)
+        if standing.test and network is standing.network:
+            record["test_accuracy"] = standing.test.accuracy
+        return replace(network, name=f"{network.name} on {experiment.data.name}", training=record)
+
     def open_on_bench(
         self,
         snapshot: Snapshot | None = None,
@@ -271,7 +285,7 @@ class Trainer:
     ) -> None:
         """A snapshot, or else the weights on show, and any input. One undo reverts it."""
         if not (chosen := (snapshot.network, snapshot.step) if snapshot else self.shown):
-            raise UserError("There is no run yet.")
+            raise UserError(NO_RUN)
         network, step = chosen
         self._lent = network = replace(network, name=f"{network.name}{AT}batch {step:,}")
         if source is None:
@@ -282,9 +296,10 @@ class Trainer:
 
     def open_picture(self, number: int, snapshot: Snapshot | None = None) -> None:
         """One of the run's training or validation pictures, exactly as the network read it."""
-        assert self.experiment is not None
-        data = self.experiment.data
-        x = input_of(data, number, self.experiment.standing.network)
+        if not (experiment := self.experiment):
+            raise UserError(NO_RUN)
+        data = experiment.data
+        x = input_of(data, number, experiment.standing.network)
         label = int(data.train.labels[number])
         self.open_on_bench(snapshot, x, f"{data.name} picture {number}", label)
 
@@ -293,7 +308,8 @@ class Trainer:
         if network is recipe.network or (network is self._lent and experiment.standing.step):
             return True
         try:
-            fitted = fit_to_data(network.architecture, data.input_shape, len(data.classes))
+            architecture = with_softmax_for_sigmoid(network.architecture)
+            fitted = fit_to_data(architecture, data.input_shape, len(data.classes))
         except UserError:
             return False
         return recipe.fresh and fitted == experiment.standing.network.architecture

@@ -25,7 +25,7 @@ ARROWS = {
 
 
 class Pad(Painted):
-    """Its owner keeps it square."""
+    """Its owner keeps it square. `drawing`, `begun_on` and `deliver` tie it to the bench."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Drawing pad")
@@ -54,9 +54,21 @@ class Pad(Painted):
         return QSize(208, 208)
 
     @property
+    def drawing(self) -> Strokes | None:
+        """What is on the pad while the pen is up. None for a picture."""
+        return self.bench.setup.strokes
+
+    def begun_on(self, rubbing: bool) -> Strokes:
+        """The first stroke replaces a sample or a picture. Erasing changes a sample."""
+        return (self.drawing or ()) if rubbing or not self.bench.setup.source_name else ()
+
+    def deliver(self, strokes: Strokes) -> None:
+        pokes.draw(self.bench, strokes, gesture="stroke")
+
+    @property
     def strokes(self) -> Strokes | None:
         if self._kept is None:
-            return self.bench.setup.strokes
+            return self.drawing
         return (*self._kept, np.array(self._points)) if self._points else self._kept
 
     def draw(self, canvas: Canvas, rect: QRectF) -> None:
@@ -128,12 +140,8 @@ class Pad(Painted):
 
     def _press(self, rubbing: bool) -> None:
         self._release()
-        setup = self.bench.setup
-        if rubbing and not setup.strokes:
-            return
-        # The first stroke replaces a sample or a picture. Erasing changes a sample.
-        self._kept = (setup.strokes or ()) if rubbing or not setup.source_name else ()
-        self._rubbing = rubbing
+        if self.drawing or not rubbing:
+            self._kept, self._rubbing = self.begun_on(rubbing), rubbing
 
     def _move(self, point: Array) -> None:
         if self._kept is None:
@@ -157,4 +165,4 @@ class Pad(Painted):
     def _send(self) -> None:
         self._follow.stop()
         if self._kept is not None:
-            pokes.draw(self.bench, self.strokes or (), gesture="stroke")
+            self.deliver(self.strokes or ())

@@ -9,6 +9,7 @@ from typing import Any
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QSizePolicy, QSlider, QSpinBox, QWidget
 
+from cnnviz.core.arrays import shape_text
 from cnnviz.core.losses import LOSSES
 from cnnviz.core.optimizers import TITLES
 from cnnviz.core.training import Augmentation
@@ -21,6 +22,7 @@ from cnnviz.story.numbers import parse_number
 from cnnviz.workbench.training import SYMBOLS
 
 FOLDER, FILE = 1, 2
+RECENT, MOST_RECENT = "recent data", 4
 FILES = "Data sets (*.zip *.npz *idx* *ubyte* *.json);;All files (*)"
 # The rate's slider has this many notches for each power of ten.
 NOTCHES = 6
@@ -79,6 +81,10 @@ class Choices(QWidget):
 
     def add_what(self) -> None:
         self.network, self.weights = ShortLabel(), ShortLabel()
+        self.fitted = ShortLabel()
+        self.fitted.setToolTip(
+            plain_tip("The input and the last layer are changed to suit the data")
+        )
         self.start = Choice(
             "Start from",
             "From scratch the weights are random. Or go on from those of the network that is open.",
@@ -100,6 +106,7 @@ class Choices(QWidget):
         )
         self._add("", label("What to train", "title"))
         self._add("Network", self.network)
+        self._add("In, out", self.fitted)
         self._add("Weights", self.weights)
         self._add("Start from", self.start)
         self._add("Data", self.data)
@@ -175,7 +182,9 @@ class Choices(QWidget):
     def refresh(self) -> None:
         trainer, settings, source = self.trainer, self.trainer.settings, self.trainer.source
         network, experiment = trainer.bench.setup.network, trainer.experiment
-        if (shown := (settings, source, trainer.fresh, network, experiment)) == self._shown:
+        is_loaded = trainer.data is not None
+        shown = settings, source, trainer.fresh, network, experiment, is_loaded
+        if shown == self._shown:
             return
         self._shown = shown
         # The last layer is fitted to the data, which changes the count.
@@ -183,9 +192,12 @@ class Choices(QWidget):
         self.network.setText(network.name)
         self.network.setToolTip(plain_tip(f"{network.name}. Change it in Build, or under Network."))
         self.weights.setText(f"{fitted.architecture.parameters:,}")
+        shape, count = shape_text(fitted.input_shape), len(fitted.class_names)
+        self.fitted.setText(f"{shape} → {count:,}")
         self.start.show_options({True: "scratch", False: "its weights"}, trainer.fresh)
         sources: dict[Any, str] = {name: name for name in (*BUILT_IN, SYMBOLS)}
         sources["shapes"] = "generated shapes"
+        sources |= {path: path.name for path in self._recent(source if is_loaded else "")}
         sources.setdefault(source, Path(source).name)
         sources |= {FOLDER: "A folder of classes…", FILE: "A zip, IDX or .npz file…"}
         self.data.show_options(sources, source)
@@ -201,6 +213,15 @@ class Choices(QWidget):
         self.loss.show_options({name: loss.title for name, loss in LOSSES.items()}, settings.loss)
         self.decay.show_value(settings.weight_decay)
         self.seed.show_value(min(settings.seed, self.seed.maximum()))
+
+    def _recent(self, loaded: str | Path) -> list[Path]:
+        """The user's own data stays in the list, also after a restart."""
+        choices = self.session.settings.choices
+        stored = choices.get(RECENT)
+        names = [str(name) for name in stored] if isinstance(stored, list) else []
+        if isinstance(loaded, Path) and str(loaded) not in names:
+            choices[RECENT] = names = [*names, str(loaded)][-MOST_RECENT:]
+        return [Path(name) for name in names]
 
     def _add(self, title: str, part: QWidget, name: str = "") -> None:
         line = self._grid.rowCount()

@@ -9,7 +9,7 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QFrame, QPushButton, QSlider, QWidget
 
 from cnnviz.core.network import Network
-from cnnviz.core.training import RATES, Snapshot
+from cnnviz.core.training import RATES, Augmentation, Snapshot
 from cnnviz.gui.dialogs import ask_to_save
 from cnnviz.gui.icons import icon
 from cnnviz.gui.session import Offer
@@ -25,6 +25,7 @@ from cnnviz.gui.widgets import (
     row,
     set_kind,
 )
+from cnnviz.workbench.experiment import Experiment
 from cnnviz.workbench.training import SYMBOLS
 
 # Batches a second.
@@ -100,7 +101,8 @@ class Transport(QWidget):
         ]
         self.speed.show_value(len(slower))
         test = experiment.standing.test if experiment else None
-        self.result.setText(f"Test: {test.accuracy:.2%} of {len(test):,} right" if test else "")
+        title = "Test of the newest" if trainer.viewed else "Test"
+        self.result.setText(f"{title}: {test.accuracy:.2%} of {len(test):,} right" if test else "")
         self.test.setVisible(begun and not test and not driver.is_running)
         self.status.setText(self._status())
 
@@ -124,10 +126,11 @@ class Transport(QWidget):
 
 
 class Notice(QFrame):
-    """Divergence, a fault, or choices that the present run does not have."""
+    """Divergence, overfitting, a fault, or choices that the present run does not have."""
 
-    def __init__(self, driver: Driver) -> None:
+    def __init__(self, driver: Driver, in_lesson: Callable[[], bool]) -> None:
         super().__init__()
+        self._in_lesson = in_lesson
         self.driver, self.trainer = driver, driver.trainer
         self.message = label(wrap=True)
         self.buttons = [button("", "", partial(self._take, n)) for n in range(2)]
@@ -180,7 +183,34 @@ class Notice(QFrame):
                     ("Start again", partial(self._try_rate, rate, True)),
                 ],
             )
-        return experiment.save_problem, "complaint", []
+        # A lesson lets the learner find out what is wrong.
+        if experiment.save_problem or driver.is_running or self._in_lesson():
+            return experiment.save_problem, "complaint", []
+        return self._advice(experiment)
+
+    def _advice(self, experiment: Experiment) -> tuple[str, str, list[Offer]]:
+        trainer = self.trainer
+        offers: list[Offer]
+        if experiment.is_stuck:
+            offers = [("Show gradients", partial(trainer.choose, panel="gradients"))]
+            return (
+                "It still only guesses. Try another rate, or look for dead channels.",
+                "notice",
+                offers,
+            )
+        if not (best := experiment.standing.before_overfitting):
+            return "", "notice", []
+        offers = [("Show that epoch", partial(trainer.choose, viewed=best))]
+        if not trainer.settings.augmentation:
+            offers.append(
+                ("Augment", partial(self._augment, Augmentation.suited_to(experiment.data)))
+            )
+        text = f"Overfitting: the validation loss was lowest at epoch {best.check.epoch:.1f}."
+        return f"{text} Augmentation, decay or dropout may help.", "notice", offers
+
+    def _augment(self, changes: Augmentation) -> None:
+        self.trainer.set(augmentation=changes)
+        self.driver.start()
 
     def _try_rate(self, rate: float, again: bool) -> None:
         if again:
@@ -208,7 +238,9 @@ class Snapshots(QWidget):
         self.place = label()
         self.place.setFixedWidth(92)
         self.open = button("Open in Explore", "Step through a pass with these weights", self._open)
-        self.save = button("Save…", "Save these weights as a network file", self._ask_to_save)
+        self.save = button(
+            "Save…", "Save these weights as a network file (Ctrl+S)", self._ask_to_save
+        )
         self.close_up = check_box(
             "Close-up",
             "Loss on a logarithmic scale, and only the upper part of accuracy",
@@ -231,7 +263,7 @@ class Snapshots(QWidget):
         self.slider.setEnabled(len(self._snapshots) > 1)
         self.place.setText(f"batch {viewed.step:,}" if viewed else "newest")
         self.open.setEnabled(experiment is not None)
-        self.save.setEnabled(experiment is not None)
+        self.save.setEnabled(bool(experiment and experiment.standing.step))
         self.close_up.setChecked(self.driver.watch.close_up)
 
     def _view(self, notch: int) -> None:
@@ -245,25 +277,23 @@ class Snapshots(QWidget):
     def _open(self) -> None:
         """With the picture that is on the Train view's pad."""
         sight, drawing = self.driver.sight, self.driver.watch.drawing
-        if sight and sight.number is not None:
-            self.trainer.open_picture(sight.number)
-        else:
-            self.trainer.open_on_bench(source=drawing or None)
-        self.driver.session.view_wanted.emit("explore")
+        # A worker may have put the run away since the button was last refreshed.
+        with self.driver.session.attempt():
+            if sight and sight.number is not None:
+                self.trainer.open_picture(sight.number)
+            else:
+                self.trainer.open_on_bench(source=drawing or None)
+            self.driver.session.view_wanted.emit("explore")
 
     def _ask_to_save(self) -> None:
-        experiment, shown = self.trainer.experiment, self.trainer.shown
-        if not (experiment and shown):
+        shown, network = self.trainer.shown, self.trainer.trained
+        if not (network and shown):
             return
-        (network, step), standing = shown, experiment.standing
-        if standing.test and network is standing.network:
-            record = {**network.training, "test_accuracy": standing.test.accuracy}
-            network = replace(network, training=record)
+        step = shown[1]
 
         def save(path: Path) -> None:
             self._save(
                 replace(network, name=path.stem), path, partial(self.driver.note_saved, step)
             )
 
-        name = f"{network.name} on {experiment.data.name}"
-        ask_to_save(self.window(), "Save the network", name, {".cnnviz": "Networks"}, save)
+        ask_to_save(self.window(), "Save the network", network.name, {".cnnviz": "Networks"}, save)

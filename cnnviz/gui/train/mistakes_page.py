@@ -201,8 +201,9 @@ class Gallery(Results):
     def _open(self, place: int) -> None:
         if self._painted and len(self._painted[1]) and self.trainer.experiment:
             snapshot, numbers = self._painted
-            self.trainer.open_picture(int(numbers[place % len(numbers)]), snapshot)
-            self.session.view_wanted.emit("explore")
+            with self.session.attempt():
+                self.trainer.open_picture(int(numbers[place % len(numbers)]), snapshot)
+                self.session.view_wanted.emit("explore")
 
 
 class ConfusionPage(QWidget):

@@ -31,8 +31,17 @@ class TrainingPad(Pad):
         self.setAccessibleName("Pad for trying the network")
 
     @property
-    def strokes(self) -> Strokes | None:
-        return self.driver.watch.drawing if self._kept is None else super().strokes
+    def drawing(self) -> Strokes:
+        return self.driver.watch.drawing
+
+    def begun_on(self, rubbing: bool) -> Strokes:
+        return self.drawing
+
+    def deliver(self, strokes: Strokes) -> None:
+        self.driver.watch.drawing = strokes
+        # During a run the next frame is due soon, and more frames would slow the run.
+        if not self.driver.is_running:
+            self.driver.changed.emit()
 
     def draw(self, canvas: Canvas, rect: QRectF) -> None:
         driver, theme = self.driver, canvas.theme
@@ -51,18 +60,6 @@ class TrainingPad(Pad):
         canvas.fill(hint, theme.panel, 4, 0.85)
         canvas.text(hint, "or draw here", BODY, theme.muted)
         canvas.outline(rect.adjusted(0.5, 0.5, -0.5, -0.5), theme.tint(theme.muted, 0.5), 1, 7)
-
-    def _press(self, rubbing: bool) -> None:
-        self._release()
-        self._kept, self._rubbing = self.driver.watch.drawing, rubbing
-
-    def _send(self) -> None:
-        self._follow.stop()
-        if self._kept is not None:
-            self.driver.watch.drawing = self.strokes or ()
-            # During a run the next frame is due soon, and more frames would slow the run.
-            if not self.driver.is_running:
-                self.driver.changed.emit()
 
 
 class Square(QWidget):

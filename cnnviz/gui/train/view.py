@@ -8,11 +8,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QRectF, Qt, QTimer
-from PySide6.QtGui import QKeyEvent, QPainter
+from PySide6.QtCore import QEvent, QRectF, Qt, QTimer
+from PySide6.QtGui import QKeyEvent, QKeySequence, QPainter
 from PySide6.QtWidgets import QWidget
 
 from cnnviz.core.arrays import Progress
+from cnnviz.core.network import Network
 from cnnviz.gui.widgets import column, label
 from cnnviz.paint.theme import Theme
 
@@ -80,6 +81,10 @@ class View(QWidget):
         experiment = self.trainer.experiment
         return experiment.standing.snapshots if experiment else ()
 
+    @property
+    def trained_network(self) -> Network | None:
+        return self.trainer.trained if self.is_built else None
+
     def show_panel(self, name: str) -> None:
         self.trainer.choose(panel=name)
 
@@ -100,13 +105,13 @@ class View(QWidget):
         self.desk.filters.paint_on(painter, QRectF(rect), theme or self.session.theme, snapshot)
 
     def reopen(self, folder: Path) -> None:
-        if self.is_built:
-            self.desk.driver.reopen(folder)
-        else:
-            self._when_built.append(lambda: self.reopen(folder))
+        self.when_built(lambda: self.desk.driver.reopen(folder))
+
+    def open_data(self, path: Path) -> None:
+        self.when_built(lambda: self.desk.driver.choose_data(path))
 
     def ask_to_save_network(self) -> None:
-        if self.is_built and self.snapshots[1:]:
+        if self.trained_network:
             self.desk.snapshots.save.click()
         else:
             self.main.documents.ask_to_save_network()
@@ -121,10 +126,27 @@ class View(QWidget):
         self._closed = True
         if self._desk:
             self._desk.driver.close()
+        # This window was frozen with everything else, and could otherwise never be freed.
+        gc.unfreeze()
+
+    def event(self, event: QEvent) -> bool:
+        """Here Save means the run's weights, not a moment of Explore."""
+        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
+            event.setAccepted(event.matches(QKeySequence.StandardKey.Save))
+            return True
+        return super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if not (self.is_built and self.desk.press(Qt.Key(event.key()))):
+        if event.matches(QKeySequence.StandardKey.Save):
+            self.ask_to_save_network()
+        elif not (self.is_built and self.desk.press(Qt.Key(event.key()))):
             event.ignore()
+
+    def when_built(self, act: Callable[[], None]) -> None:
+        if self.is_built:
+            act()
+        else:
+            self._when_built.append(act)
 
     def _retrace(self, back: bool) -> None:
         """While symbols are being drawn, undo is about them."""
