@@ -8,6 +8,7 @@ from PySide6.QtGui import QAction, QGuiApplication, QKeySequence
 from PySide6.QtWidgets import QMenu
 
 from cnnviz import __version__
+from cnnviz.gui import text_size
 from cnnviz.gui.documents import NETWORKS, PICTURES
 from cnnviz.gui.widgets import live_menu
 from cnnviz.workbench import pokes
@@ -47,6 +48,15 @@ def menus(window: "MainWindow") -> dict[str, list[Item]]:
             lambda: settings.theme == name,
         )
 
+    def size(percent: int) -> Entry:
+        return Entry(
+            f"text size {percent}",
+            f"{percent}%",
+            "",
+            partial(text_size.choose, window, percent),
+            lambda: settings.text_size == percent,
+        )
+
     def switch(name: str, title: str) -> Entry:
         return Entry(
             name,
@@ -60,7 +70,7 @@ def menus(window: "MainWindow") -> dict[str, list[Item]]:
         return Entry(name, title, key, partial(bench.look, mode=name), lambda: bench.mode == name)
 
     def export_as(form: str, title: str) -> Entry:
-        return Entry(f"export {form}", title, "", partial(documents.ask_to_export_network, form))
+        return Entry(f"export {form}", title, "", partial(window.ask_to_export_network, form))
 
     def view(number: int, name: str) -> Entry:
         return Entry(
@@ -138,6 +148,7 @@ def menus(window: "MainWindow") -> dict[str, list[Item]]:
             ),
             switch("scale_per_map", "A colour &scale for each map"),
             switch("reduced_motion", "&Reduced motion"),
+            ("Text si&ze", [size(percent) for percent in text_size.SIZES]),
             (
                 "T&heme",
                 [
@@ -164,7 +175,7 @@ def menus(window: "MainWindow") -> dict[str, list[Item]]:
             Entry("forward", "&Forward", "Alt+Right", partial(bench.retrace, False)),
             None,
             Entry("next moment", "Next saved moment", "]", partial(documents.next_moment, 1)),
-            Entry("last moment", "Last saved moment", "[", partial(documents.next_moment, -1)),
+            Entry("last moment", "Previous saved moment", "[", partial(documents.next_moment, -1)),
         ],
         "&Help": [
             Entry("course", "The &course", "F1", partial(window.show_view, "learn")),

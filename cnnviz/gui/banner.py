@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import QCursor
-from PySide6.QtWidgets import QFrame, QLabel, QProgressBar, QWidget
+from PySide6.QtWidgets import QFrame, QLabel, QMainWindow, QProgressBar, QWidget
 
 from cnnviz.gui.jobs import Job
 from cnnviz.gui.session import Offer, Session
@@ -13,17 +13,18 @@ from cnnviz.gui.widgets import ShortLabel, button, label, row, set_kind
 
 
 class Banner(QFrame):
-    """Floats in the bar's free room, or below it. Errors and offers stay until they are closed."""
+    """Floats in the bar's free room, or else beside the menus, where it hides no control. Only
+    what fits in neither goes below the bar. Errors and offers stay until they are closed."""
 
-    def __init__(self, session: Session, parent: QWidget, activity: "Activity") -> None:
+    def __init__(self, session: Session, parent: QMainWindow, activity: "Activity") -> None:
         super().__init__(parent)
-        self._activity = activity
+        self._activity, self._menus = activity, parent.menuBar()
         self.message = label(wrap=True)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.message.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._offers = row()
         close = button("×", "Close this message (Esc)", self.hide, "flat")
-        self._row = row(self.message, self._offers, close, margins=(12, 2, 6, 2), spacing=10)
+        self._row = row(self.message, self._offers, close, margins=(12, 0, 6, 0), spacing=10)
         self._row.setStretch(0, 1)
         self.setLayout(self._row)
         self._timer = QTimer(self, singleShot=True, interval=6000)
@@ -39,7 +40,7 @@ class Banner(QFrame):
                 old.hide()
                 old.deleteLater()
         for title, act in offers:
-            self._offers.addWidget(button(title, title, self._taker(act)))
+            self._offers.addWidget(button(title, title, self._taker(act), "offer"))
         self.message.setText(text)
         self.setAccessibleName(text)
         self.show()
@@ -73,11 +74,17 @@ class Banner(QFrame):
         room = self._activity
         free = QRect(room.mapTo(parent, QPoint(0, 0)), room.size())
         if room.isVisible() and wanted <= free.width() and not self._activity.job:
-            self.setGeometry(free.center().x() - wanted // 2, 2, wanted, 35)
+            self.setGeometry(free.center().x() - wanted // 2, free.center().y() - 15, wanted, 32)
             return
+        menus = self._menus
+        if menus.isVisible() and not menus.isNativeMenuBar():
+            left = parent.width() - wanted - 8
+            if left > menus.actionGeometry(menus.actions()[-1]).right():
+                self.setGeometry(left, 0, wanted, 27)
+                return
         width = min(wanted, parent.width() - 300, 900)
-        height = max(36, self._row.heightForWidth(width) + 2)
-        top = 46 if room.isVisible() else 4
+        height = max(36, self._row.heightForWidth(width) + 8)
+        top = free.bottom() + 8 if room.isVisible() else 4
         self.setGeometry(
             max((parent.width() - width) // 2, min(268, parent.width() - width)), top, width, height
         )

@@ -1,6 +1,8 @@
 """Opening and saving. Reading happens on a worker, and a file that fails changes nothing."""
 
 import io
+import itertools
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -17,7 +19,7 @@ from cnnviz.files import networks, pictures, pretrained
 from cnnviz.files.architectures import built_in_architectures, save_design
 from cnnviz.files.network_file import save_network
 from cnnviz.files.places import asset, user_folder
-from cnnviz.gui.dialogs import ask_to_open, ask_to_save, open_dialog
+from cnnviz.gui.dialogs import ask_to_open, ask_to_save, open_dialog, usual_folder
 from cnnviz.gui.jobs import Job
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import add_item
@@ -27,6 +29,7 @@ from cnnviz.workbench.sandbox import Sandbox
 
 Read = TypeVar("Read")
 MOST_RECENT = 10
+DATA_SUFFIXES = (".zip", ".npz")
 
 
 def _kind(title: str, suffixes: tuple[str, ...]) -> str:
@@ -36,13 +39,15 @@ def _kind(title: str, suffixes: tuple[str, ...]) -> str:
 PICTURES = _kind("Pictures", pictures.PICTURE_SUFFIXES)
 NETWORKS = _kind("Networks", networks.NETWORK_SUFFIXES)
 ANYTHING = _kind(
-    "Pictures, networks, moments and lessons",
-    (*pictures.PICTURE_SUFFIXES, *networks.NETWORK_SUFFIXES, moments.SUFFIX, ".md"),
+    "Pictures, networks, moments, lessons and data",
+    (*pictures.PICTURE_SUFFIXES, *networks.NETWORK_SUFFIXES, moments.SUFFIX, ".md", *DATA_SUFFIXES),
 )
 
 
 class Documents(QObject):
     lesson_wanted = Signal(Path)
+    data_wanted = Signal(Path)
+    moment_changed = Signal()
 
     def __init__(self, session: Session, window: QWidget) -> None:
         super().__init__(window)
@@ -68,12 +73,14 @@ class Documents(QObject):
             )
         elif suffix in networks.NETWORK_SUFFIXES + networks.TORCH_SUFFIXES:
             self.open_network(path)
+        elif suffix in DATA_SUFFIXES or path.is_dir():
+            self.data_wanted.emit(path)
         else:
             self._read(
                 "picture",
                 path,
                 lambda _: pictures.open_picture(path),
-                lambda image: pokes.open_input(self.bench, image, path.name),
+                partial(self._use_picture, path.name),
             )
 
     def open_network(self, source: str | Path) -> None:
@@ -106,38 +113,45 @@ class Documents(QObject):
                 "picture",
                 "the pasted picture",
                 read,
-                lambda picture: pokes.open_input(self.bench, picture, "the pasted picture"),
+                partial(self._use_picture, "the pasted picture"),
             )
         else:
             self.session.complain("There is no picture or file on the clipboard.")
 
+    @property
+    def slide_show(self) -> list[Path]:
+        """The moments in the present one's folder, in the order of their names: 2 before 10."""
+        if self.moment is None or self.moment == last_work():
+            return []
+        # macOS leaves a hidden twin of each file on a memory stick.
+        files = self.moment.parent.glob(f"[!.]*{moments.SUFFIX}")
+        return sorted({self.moment, *files}, key=_name_order)
+
     def next_moment(self, direction: int) -> None:
-        """The moments in one folder are a slide show, in the order of their names."""
-        files = sorted(self.moment.parent.glob(f"*{moments.SUFFIX}")) if self.moment else []
-        beyond = [
-            file
-            for file in files[::direction]
-            if self.moment and (file > self.moment, file < self.moment)[direction < 0]
-        ]
-        if beyond:
-            self.open(beyond[0])
+        files = self.slide_show
+        if not (self.moment and files):
+            self.session.say("Open or save a moment first.")
+        elif 0 <= (place := files.index(self.moment) + direction) < len(files):
+            # At once, so that a quick second press goes on from it, and a damaged one is passed.
+            self._go_to_moment(files[place])
+            self.open(files[place])
         else:
-            self.session.say(
-                "There are no more moments in that folder."
-                if files
-                else "Open or save a moment first."
-            )
+            self.session.say(f"This is the folder's {'last' if direction > 0 else 'first'} moment.")
 
     def ask_to_save_moment(self) -> None:
-        ask_to_save(
-            self.window, "Save this moment", "moment", {moments.SUFFIX: "Moments"}, self.save_moment
-        )
+        """Beside the last one, under a name that is free."""
+        files = self.slide_show
+        folder = files[0].parent if files else usual_folder(self.window)
+        taken = {file.stem for file in folder.glob(f"*{moments.SUFFIX}")}
+        name = next(n for count in itertools.count(1) if (n := f"moment {count}") not in taken)
+        kinds = {moments.SUFFIX: "Moments"}
+        ask_to_save(self.window, "Save this moment", name, kinds, self.save_moment, str(folder))
 
     def save_moment(self, path: Path) -> None:
         self.bench.finish_now()
         outcome, place = self.bench.outcome, self.bench.place
         assert outcome is not None
-        self.moment = path
+        self._go_to_moment(path)
         self._write(path, lambda: moments.save_moment(outcome, place, path))
 
     def ask_to_save_network(self) -> None:
@@ -159,10 +173,11 @@ class Documents(QObject):
 
         self._write(path, write)
 
-    def ask_to_export_network(self, form: str) -> None:
+    def ask_to_export_network(self, form: str, network: Network | None = None) -> None:
+        """By default, the one on the bench."""
         from cnnviz.files.converting import design_of, save_onnx, save_source
 
-        network = self.bench.setup.live_network
+        network = network or self.bench.setup.live_network
         design = design_of(network)
         exports: dict[str, tuple[str, str, Callable[[Path], None]]] = {
             "onnx": (".onnx", "ONNX", partial(save_onnx, network)),
@@ -173,14 +188,14 @@ class Documents(QObject):
         suffix, title, write = exports[form]
         ask_to_save(
             self.window,
-            f"Export as {title}",
+            f"Export {network.name[:60]}: {title}",
             network.name,
             {suffix: title},
             lambda path: self._write(path, partial(write, path)),
         )
 
     def keep_unsaved_work(self) -> None:
-        """On closing. File ▸ Reopen last work brings it back."""
+        """On closing. File ▸ Open recent brings it back."""
         setup, history = self.bench.setup, self.bench.history
         own = setup.edited or setup.pixels or (setup.strokes and not setup.source_name)
         if own and history.past and self.bench.outcome:
@@ -257,6 +272,14 @@ class Documents(QObject):
             f"Saving {path.name}", lambda _: write(), finish
         ).cancellable = False
 
+    def _use_picture(self, name: str, image: Image) -> None:
+        pokes.open_input(self.bench, image, name)
+        self.session.view_wanted.emit("explore")
+
+    def _go_to_moment(self, path: Path) -> None:
+        self.moment = path
+        self.moment_changed.emit()
+
     def _use_network(self, source: str | Path, network: Network) -> None:
         pokes.open_network(self.bench, network)
         if network.preparation is None:
@@ -265,7 +288,7 @@ class Documents(QObject):
             self.session.say(network.description, [("Change…", self.ask_about_input)])
 
     def _use_moment(self, path: Path, moment: tuple[Setup, Place]) -> None:
-        self.moment = path
+        self._go_to_moment(path)
         self.bench.put(f"Open {path.name}", moment[0], at=moment[1].address)
         self.bench.look(focus=moment[1].focus, mode=moment[1].mode)
         self.session.view_wanted.emit("explore")
@@ -278,6 +301,10 @@ class Documents(QObject):
 
 def last_work() -> Path:
     return user_folder() / f"last-work{moments.SUFFIX}"
+
+
+def _name_order(path: Path) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.stem.casefold()), path.name
 
 
 def _is_bundled(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """What the window remembers between starts."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,6 +13,7 @@ from cnnviz.files.places import user_folder
 class Settings(msgspec.Struct, kw_only=True):
     version: int = 1
     theme: Literal["system", "light", "dark"] = "system"
+    text_size: Literal[100, 125, 150, 200, 300] = 100
     reduced_motion: bool = False
     scale_per_map: bool = False
     geometry: bytes = b""
@@ -27,6 +29,13 @@ def _path() -> Path:
 def read_settings() -> tuple[Settings, str]:
     """The settings, and a message if they were damaged."""
     return read_kept(_path(), Settings)
+
+
+def peek_settings() -> Settings:
+    """Before there is a window. A damaged file is left for the window to report."""
+    with suppress(OSError, ValueError, RecursionError, msgspec.MsgspecError):
+        return msgspec.json.decode(_path().read_text(encoding="utf-8-sig"), type=Settings)
+    return Settings()
 
 
 def write_settings(settings: Settings) -> None:

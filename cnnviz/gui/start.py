@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cnnviz.errors import UserError
+from cnnviz.gui.text_size import chosen_size
 
 if TYPE_CHECKING:
     from PySide6.QtWidgets import QApplication
@@ -46,7 +47,8 @@ def application() -> "QApplication":
         raise UserError("Qt was started without widgets. Create a QApplication before exporting.")
     _check_display()
     earlier = qInstallMessageHandler(_explain_abort)
-    app = QApplication(["cnnviz"])
+    with chosen_size():
+        app = QApplication(["cnnviz"])
     qInstallMessageHandler(earlier)
     return app
 

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QLineEdit, QMainWindow, QStackedWidget, QWidget
 
 from cnnviz.core.network import Network
 from cnnviz.files.networks import load_network
-from cnnviz.gui import actions
+from cnnviz.gui import actions, text_size
 from cnnviz.gui.banner import Activity, Banner, Readout
 from cnnviz.gui.dialogs import open_dialog
 from cnnviz.gui.documents import PICTURES, Documents
@@ -36,7 +36,7 @@ class MainWindow(QMainWindow):
     """Learn is a panel that stands beside whichever other view its lesson talks about.
 
     A view is the class `View(window)` in `view.py` of the package with its name, and is built when
-    first shown. It may have `undo` and `redo`, and `closing`.
+    first shown. It may have `undo` and `redo`, `closing`, and a `trained_network` of its own.
     """
 
     VIEWS = {  # noqa: RUF012
@@ -66,7 +66,7 @@ class MainWindow(QMainWindow):
         self._screens.addWidget(self.desk)
         self.setCentralWidget(self._screens)
         self.banner, self.readout = (
-            Banner(session, self._screens, self.activity),
+            Banner(session, self, self.activity),
             Readout(session, self),
         )
         self.entries: dict[str, actions.Entry] = {}
@@ -81,6 +81,7 @@ class MainWindow(QMainWindow):
         session.pass_changed.connect(self._name_network)
         session.look_changed.connect(self._restyle)
         self.documents.lesson_wanted.connect(self._open_lesson)
+        self.documents.data_wanted.connect(self._open_data)
         self.explore.export_wanted.connect(self.export)
         self.explore.sidebar.input.open_wanted.connect(lambda: self.documents.ask(PICTURES))
         self.explore.sidebar.sees.stages_wanted.connect(self.adjust_input)
@@ -144,6 +145,9 @@ class MainWindow(QMainWindow):
             self.toggle_presenting()
         if name == "learn":
             self.view("learn").enter()
+        elif self.is_learning and self.views["learn"].lends(name):
+            self.show_live_view(name)
+            name = "learn"
         else:
             if self.is_learning:
                 self.views["learn"].leave()
@@ -159,7 +163,7 @@ class MainWindow(QMainWindow):
         from cnnviz.gui.explore.presenter import Presenter
 
         if self.presenter is None:
-            self.presenter = Presenter(self.explore)
+            self.presenter = Presenter(self.explore, self.documents)
             self.presenter.left.connect(self.toggle_presenting)
             self._screens.addWidget(self.presenter)
         starting = not self.presenting
@@ -177,6 +181,10 @@ class MainWindow(QMainWindow):
         """The one that is on show, which in Train is the run's."""
         view = self.stack.currentWidget()
         getattr(view, "ask_to_save_network", self.documents.ask_to_save_network)()
+
+    def ask_to_export_network(self, form: str) -> None:
+        trained = getattr(self.stack.currentWidget(), "trained_network", None)
+        self.documents.ask_to_export_network(form, trained)
 
     def copy(self) -> None:
         import_module("cnnviz.gui.exporting.dialog").copy_closeup(self)
@@ -236,10 +244,15 @@ class MainWindow(QMainWindow):
         self.show_view("learn")
         self.views["learn"].open_file(path)
 
+    def _open_data(self, path: Path) -> None:
+        self._go_to("train")
+        self.view("train").open_data(path)
+
     def _greet(self) -> None:
-        """Offers that belong to the start: lesson 1, or an unfinished run. The last one stays."""
+        """Offers for the start, such as lesson 1 or an unfinished run. The last one stays."""
         for name in ("learn", "train"):
             import_module(f"cnnviz.gui.{name}").greet(self)
+        text_size.greet(self)
         if self.session.settings_damage:
             self.session.complain(self.session.settings_damage)
 

@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QFrame, QStackedWidget
 
+from cnnviz.gui.documents import Documents
 from cnnviz.gui.explore.closeup import Scene, Wording
 from cnnviz.gui.explore.input_page import InputPicture, Square
 from cnnviz.gui.explore.overview import OverviewWidget
@@ -11,7 +12,7 @@ from cnnviz.gui.explore.pad import Pad
 from cnnviz.gui.explore.prediction import Bars
 from cnnviz.gui.explore.timeline import TrackWidget
 from cnnviz.gui.explore.view import ExploreView
-from cnnviz.gui.widgets import Tabs, button, column, holder, label, row
+from cnnviz.gui.widgets import ShortLabel, Tabs, button, column, holder, label, row, set_kind
 from cnnviz.paint.closeup import SMALLEST
 from cnnviz.paint.track import HEIGHT
 from cnnviz.story import tour
@@ -27,8 +28,9 @@ KEYS = "Page Down: next topic  ·  Space: play  ·  ← →: step  ·  Tab: pane
 class Presenter(QFrame):
     left = Signal()
 
-    def __init__(self, explore: ExploreView) -> None:
+    def __init__(self, explore: ExploreView, documents: Documents) -> None:
         super().__init__()
+        self.documents = documents
         session, self.player, self.bench = explore.session, explore.player, explore.bench
         self.setProperty("kind", "bar")
         self.scene = Scene(session, self.player, explore.asker, SMALLEST)
@@ -56,12 +58,16 @@ class Presenter(QFrame):
         self.tabs.show_tabs(PANELS, "")
         self.tabs.picked.connect(self.show_panel)
         leave = button("Leave (Esc)", "Back to the ordinary window", self.left.emit)
+        self.keys = ShortLabel("muted", Qt.AlignmentFlag.AlignHCenter)
+        documents.moment_changed.connect(self._list_keys)
+        footer = row(self.tabs, self.keys, leave)
+        footer.setStretch(1, 1)
         layout = column(
             self.heading,
             self.stack,
             self.caption,
             self.track,
-            row(self.tabs, None, label(KEYS, "muted"), None, leave),
+            footer,
             margins=(24, 12, 24, 8),
         )
         layout.setStretch(1, 1)
@@ -97,7 +103,7 @@ class Presenter(QFrame):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         key, blank = event.key(), self.content.isHidden()
         if blank or key in (Qt.Key.Key_B, Qt.Key.Key_Period):
-            self.content.setVisible(blank)
+            self._blank(not blank)
         elif key in (Qt.Key.Key_PageDown, Qt.Key.Key_Down):
             self.next_topic(1)
         elif key in (Qt.Key.Key_PageUp, Qt.Key.Key_Up):
@@ -108,6 +114,25 @@ class Presenter(QFrame):
             self.left.emit()
         else:
             event.ignore()
+
+    def showEvent(self, event: object) -> None:
+        self._blank(False)
+        self._list_keys()
+
+    def _blank(self, blank: bool) -> None:
+        """Black, so that the projector goes dark. Nothing plays on unseen."""
+        if blank:
+            self.player.pause()
+        self.content.setVisible(not blank)
+        set_kind(self, "blank" if blank else "bar")
+        self.update()
+
+    def _list_keys(self) -> None:
+        files, moment = self.documents.slide_show, self.documents.moment
+        place = (
+            f"  ·  [ ]: moment {files.index(moment) + 1} of {len(files)}" if moment in files else ""
+        )
+        self.keys.setText(KEYS + place)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         zoom = max(1, min(self.width() / 820, self.height() / 460))

@@ -1,0 +1,135 @@
+"""Preparing a class and presenting it: moments, dialogs by keyboard, and large text."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+from PySide6.QtCore import QPoint, QRect, QSize, Qt
+from PySide6.QtGui import QScreen
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QFileDialog, QPushButton
+
+import cnnviz
+from cnnviz.gui import text_size
+from cnnviz.gui.network_dialog import NetworkDialog
+from cnnviz.gui.settings import Settings, peek_settings, read_settings, write_settings
+from tests.gui.driving import press, settle
+
+
+def file_dialog(window):
+    (dialog,) = [each for each in window.findChildren(QFileDialog) if each.isVisible()]
+    return dialog
+
+
+def save_moments(window, folder, names):
+    for label, name in enumerate(names):
+        window.session.bench.change("Right answer", label=label)
+        window.documents.save_moment(folder / f"{name}.moment")
+        settle(window)
+
+
+def test_moments_follow_in_the_order_that_people_count(window, bench, tmp_path):
+    save_moments(window, tmp_path, ["part 1", "Part 2", "part 10"])
+    (tmp_path / "._part 1.moment").write_bytes(b"a Mac's twin")
+    window.entries["present"].do()
+    assert "moment 3 of 3" in window.presenter.keys.text()
+    for label in (1, 0):
+        press(window, Qt.Key_BracketLeft)
+        settle(window)
+        assert bench.story.trace.label == label
+        assert f"moment {label + 1} of 3" in window.presenter.keys.text()
+    press(window, Qt.Key_BracketLeft)
+    assert "first moment" in window.banner.message.text()
+
+
+def test_a_damaged_moment_does_not_end_the_show(window, bench, tmp_path):
+    save_moments(window, tmp_path, "abc")
+    (tmp_path / "b.moment").write_bytes(b"damaged")
+    for _ in range(2):
+        window.entries["last moment"].do()
+        settle(window)
+    assert bench.story.trace.label == 0
+
+
+def test_the_next_moment_is_offered_a_free_name_beside_the_last(window, tmp_path):
+    save_moments(window, tmp_path, ["moment 1"])
+    window.entries["save moment"].do()
+    assert Path(file_dialog(window).selectedFiles()[0]) == tmp_path / "moment 2.moment"
+
+
+def test_a_blank_screen_is_black_and_still(window, explore):
+    window.entries["present"].do()
+    press(window, Qt.Key_Space)
+    assert explore.player.playing
+    press(window, Qt.Key_B)
+    assert not explore.player.playing
+    assert window.grab().toImage().pixelColor(200, 200).name() == "#000000"
+    window.entries["present"].do()
+    window.entries["present"].do()
+    assert window.presenter.scene.isVisible()
+
+
+def test_an_opened_picture_is_shown_and_its_folder_remembered(window, explore, tmp_path):
+    (folder := tmp_path / "photos").mkdir()
+    Image.linear_gradient("L").save(folder / "a.png")
+    window.show_view("build")
+    window.entries["open"].do()
+    file_dialog(window).fileSelected.emit(str(folder / "a.png"))
+    settle(window)
+    assert explore.isVisible()
+    window.close()
+    again = cnnviz.show()
+    again.entries["save network"].do()
+    assert Path(file_dialog(again).directory().absolutePath()) == folder
+    again.close()
+
+
+@pytest.mark.parametrize("on_cancel", [False, True])
+def test_enter_presses_the_primary_button_or_the_focused_one(window, bench, on_cancel):
+    window.documents.ask_about_input()
+    dialog = window.findChild(NetworkDialog)
+    (cancel,) = [each for each in dialog.findChildren(QPushButton) if each.text() == "Cancel"]
+    QTest.keyClick(cancel if on_cancel else dialog.scaling, Qt.Key_Return)
+    assert not dialog.isVisible()
+    assert bench.setup.edited != on_cancel
+
+
+@pytest.mark.parametrize("words", [1, 8, 18])
+def test_a_message_hides_no_control(window, words):
+    window.show_view("build")
+    window.session.complain("words " * words, [("Do something", print)])
+    settle(window)
+    for each in window.desk.findChildren(QPushButton):
+        # The band that holds its text. A tab's top is blank.
+        place = QRect(
+            each.mapTo(window, QPoint(0, each.height() // 2 - 10)), QSize(each.width(), 20)
+        )
+        assert not (each.isVisible() and place.intersects(window.banner.geometry())), each.text()
+
+
+def test_a_text_size_is_kept_only_if_the_window_would_fit(window, monkeypatch):
+    monkeypatch.setattr(QScreen, "size", lambda _: QSize(3840, 2160))
+    text_size.greet(window)
+    assert "Text size" in window.banner.message.text()
+    window.entries["text size 200"].do()
+    monkeypatch.setattr(QScreen, "size", lambda _: QSize(1366, 768))
+    window.entries["text size 150"].do()
+    assert "would not fit" in window.banner.message.text()
+    assert read_settings()[0].text_size == 200
+    monkeypatch.setattr(text_size, "in_use", 200)
+    monkeypatch.setattr(QScreen, "size", lambda _: QSize(960, 540))
+    text_size.greet(window)
+    assert "Use 150%" in [each.text() for each in window.banner.findChildren(QPushButton)]
+
+
+def test_the_text_size_scales_the_next_start(user_folder):
+    write_settings(Settings(text_size=150))
+    code = "from cnnviz.gui.start import application; print(application().devicePixelRatio())"
+    environment = {key: value for key, value in os.environ.items() if key != text_size.VARIABLE}
+    assert float(subprocess.check_output([sys.executable, "-c", code], env=environment)) == 1.5
+    (user_folder / "settings.json").write_text("{", encoding="utf-8")
+    assert peek_settings().text_size == 100
+    assert "could not be read" in read_settings()[1]

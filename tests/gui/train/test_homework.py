@@ -1,0 +1,128 @@
+"""From a student's own data to a file that can be handed in."""
+
+import gc
+import weakref
+
+import numpy as np
+from PySide6.QtCore import QCoreApplication, QEvent, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QFileDialog
+
+import cnnviz
+from cnnviz.gui.train.view import without_full_collections
+from tests.gui.driving import click, settle
+from tests.gui.train.test_train_view import pick_file, push
+from tests.workbench.material import save_bars
+
+
+def first_filters(network):
+    return next(iter(network.params.values()))["weight"]
+
+
+def test_export_takes_the_run_once_it_has_learned(window, bench, desk, trainer, tmp_path):
+    assert not desk.snapshots.save.isEnabled()
+    window.entries["export onnx"].do()
+    pick_file(window, tmp_path / "before.onnx")
+    push(window, desk.transport.epoch)
+    window.entries["export onnx"].do()
+    pick_file(window, tmp_path / "after.onnx")
+    for name, wanted in (
+        ("before", bench.setup.network),
+        ("after", trainer.experiment.run.network),
+    ):
+        exported = cnnviz.load(tmp_path / f"{name}.onnx")
+        assert np.array_equal(first_filters(exported), first_filters(wanted))
+
+
+def test_ctrl_s_saves_the_run(window, view, desk, trainer, tmp_path):
+    push(window, desk.transport.epoch)
+    window.activateWindow()
+    view.setFocus()
+    settle(window)
+    QTest.keyClick(window.windowHandle(), Qt.Key_S, Qt.ControlModifier)
+    assert window.findChild(QFileDialog).defaultSuffix() == "cnnviz"
+    pick_file(window, tmp_path / "mine.cnnviz")
+    saved = cnnviz.load(tmp_path / "mine.cnnviz")
+    assert np.array_equal(first_filters(saved), first_filters(trainer.experiment.run.network))
+
+
+def test_opening_a_run_that_a_worker_has_just_put_away(window, desk, trainer):
+    trainer.listeners.clear()
+    trainer.reset()
+    click(desk.snapshots.open)
+    assert "no run yet" in window.banner.message.text()
+    assert desk.isVisible()
+
+
+def test_overfitting_is_named_and_can_be_mended(window, desk, trainer, tmp_path):
+    trainer.set(epochs=3)
+    push(window, desk.transport.start)
+    assert not desk.notice.isVisible()
+    random = np.random.default_rng(0)
+    pictures, labels = random.integers(0, 256, (200, 8, 8), np.uint8), random.integers(0, 2, 200)
+    np.savez(tmp_path / "noise.npz", x_train=pictures, y_train=labels)
+    trainer.choose_data(tmp_path / "noise.npz")
+    trainer.set(epochs=150, amount=40, rate=0.01)
+    push(window, desk.transport.start)
+    assert "Overfitting" in desk.notice.message.text()
+    snapshots = trainer.experiment.standing.snapshots
+    click(desk.notice.buttons[0])
+    assert trainer.viewed.check.loss == min(each.check.loss for each in snapshots)
+    assert desk.transport.result.text().startswith("Test of the newest")
+    push(window, desk.notice.buttons[1])
+    assert [bool(run.settings.augmentation) for run in trainer.summaries[-2:]] == [False, True]
+
+
+def test_a_run_that_learns_nothing_gets_advice(window, desk, trainer):
+    trainer.set(epochs=30, optimizer="sgd", rate=1e-9)
+    push(window, desk.transport.start)
+    assert "only guesses" in desk.notice.message.text()
+    click(desk.notice.buttons[0])
+    assert desk.pages["gradients"].isVisible()
+
+
+def test_opened_data_goes_to_train_and_stays_in_its_list(window, tmp_path):
+    window.documents.open(path := save_bars(tmp_path))
+    view = window.view("train")
+    assert view.desk
+    settle(window)
+    assert view.isVisible() and view.trainer.source == path
+    window.close()
+    again = cnnviz.show()
+    again.show_view("train")
+    choices = again.view("train").desk.choices
+    settle(again)
+    assert choices.data.findText("bars.npz") >= 0
+    again.close()
+
+
+def test_the_refitted_shape_is_shown(desk):
+    assert desk.choices.fitted.text() == "1 × 8 × 8 → 3"
+
+
+def test_old_runs_are_freed(window, desk, trainer):
+    runs = []
+    for _ in range(3):
+        push(window, desk.transport.epoch)
+        runs.append(weakref.ref(trainer.experiment.run))
+        push(window, desk.transport.reset)
+    gc.collect()
+    assert [run() for run in runs] == [None] * 3
+
+
+def test_a_closed_window_is_freed_though_it_was_frozen(qapp, tmp_path):
+    window = cnnviz.show()
+    window.show_view("train")
+    window.view("train").trainer.choose_data(save_bars(tmp_path))
+    settle(window)
+    push(window, window.view("train").desk.transport.batch)
+    with without_full_collections():
+        held = [window.session.bench, window.view("train").trainer.experiment.run]
+    held = [weakref.ref(each) for each in held]
+    window.close()
+    del window
+    for _ in range(3):
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        qapp.processEvents()
+        gc.collect()
+    assert [each() for each in held] == [None, None]
