@@ -5,6 +5,10 @@ WEIGHTS = 200_000_000
 LAYERS = 1_000
 RECORDED_BYTES = 2 * 1024**3
 DATA_SET_BYTES = 2 * 1024**3
+# Room for the most weights, and for the two more numbers that Adam stores beside each.
+NETWORK_FILE_BYTES = 3 * 4 * WEIGHTS + 16 * 1024**2
+# It holds weights alone.
+ONNX_FILE_BYTES = 4 * WEIGHTS + 1024**2
 TEXT_FILE_BYTES = 1024**2
 # The side of an input, and any window size, stride, dilation or padding.
 SIDE = 100_000

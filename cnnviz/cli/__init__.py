@@ -1,6 +1,11 @@
 """The commands. Each lives in the module of its name, and is imported only when it is used."""
 
+import codecs
+import errno
+import io
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -22,6 +27,32 @@ COMMANDS = (
     "lessons",
     "worksheet",
 )
+# For a console that lacks these signs. A minus that became "?" would make a number wrong.
+PLAIN_SIGNS = str.maketrans("−×·–—‘’“”", "-x*--''\"\"") | {ord("…"): "..."}
+
+
+def _plain_signs(error: Any) -> tuple[bytes, int]:
+    lacking = error.object[error.start : error.end].translate(PLAIN_SIGNS)
+    return lacking.encode("ascii", "backslashreplace"), error.end
+
+
+@contextmanager
+def _one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise click.ClickException(str(error)) from error
+    except MemoryError as error:
+        raise click.ClickException("There is not enough memory for this.") from error
+    except OSError as error:
+        if error.errno in (None, errno.EPIPE):  # Click ends quietly on a closed pipe.
+            raise
+        where = f"{error.filename}: " if error.filename else ""
+        raise click.ClickException(f"{where}{error.strerror}.") from error
+    except click.UsageError as error:
+        # Without click's usage text.
+        click.echo(f"Error: {error.format_message()}", err=True)
+        sys.exit(error.exit_code)
 
 
 class Commands(click.Group):
@@ -35,19 +66,18 @@ class Commands(click.Group):
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        codecs.register_error("plain signs", _plain_signs)
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="plain signs")
         if not args or not (args[0] in COMMANDS or args[0].startswith("-")):
             args = ["open", *args]
-        return super().parse_args(ctx, args)
+        with _one_line_errors():
+            return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with _one_line_errors():
             return super().invoke(ctx)
-        except UserError as error:
-            raise click.ClickException(str(error)) from error
-        except click.UsageError as error:
-            # One line, as for every other fault of the user's, without click's usage text.
-            click.echo(f"Error: {error.format_message()}", err=True)
-            sys.exit(error.exit_code)
 
 
 @click.group(cls=Commands, subcommand_metavar="[FILE | COMMAND [ARGS]...]")

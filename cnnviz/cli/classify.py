@@ -1,5 +1,6 @@
 """cnnviz classify"""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +12,7 @@ from tqdm import tqdm
 from cnnviz.cli.options import json_option, network_options, print_json
 from cnnviz.core.arrays import Array
 from cnnviz.errors import UserError
-from cnnviz.files.pictures import PICTURE_SUFFIXES, open_picture
+from cnnviz.files.pictures import is_picture, open_picture
 
 if TYPE_CHECKING:
     from cnnviz.core.network import Network
@@ -69,12 +70,9 @@ def command(
 
 def pictures_in(image: str) -> list[str]:
     """A folder with no pictures is left as it is, to be reported in its turn."""
-    found = (
-        str(path)
-        for path in sorted(Path(image).rglob("*"))
-        if path.suffix.lower() in PICTURE_SUFFIXES and not path.name.startswith(".")
-    )
-    return list(found) or [image]
+    # Unlike Path.is_dir, this does not fail on a path that cannot be looked at.
+    inside = sorted(Path(image).rglob("*")) if os.path.isdir(image) else []  # noqa: PTH112
+    return [str(path) for path in inside if is_picture(path.relative_to(image))] or [image]
 
 
 def _probabilities(file: str, network: "Network", adjustments: "Adjustments") -> Array | None:

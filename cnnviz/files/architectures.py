@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +15,7 @@ from cnnviz.core.architecture import Architecture
 from cnnviz.core.layers import KINDS, Layer
 from cnnviz.errors import UserError
 from cnnviz.files.places import asset
-from cnnviz.files.reading import read_text, reading
+from cnnviz.files.reading import parse_toml, read_text, reading
 from cnnviz.files.saving import save_bytes
 
 VERSION = 1
@@ -69,10 +68,7 @@ def read_design(path: Path) -> Design:
 
 
 def parse_design(text: str, name: str = "network") -> Design:
-    try:
-        table = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"it is not valid TOML: {error}.") from error
+    table = parse_toml(text)
     if type(version := table.get("version")) is int and not 1 <= version <= VERSION:
         raise UserError(f"it has format version {version}. Update cnnviz to open it.")
     document: Document = _convert(table, Document)

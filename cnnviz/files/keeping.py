@@ -1,32 +1,65 @@
 """Small JSON files that the app keeps for the user, such as settings and progress."""
 
+import copy
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import filelock
 import msgspec
 
+from cnnviz.errors import UserError
 from cnnviz.files.reading import reading
 from cnnviz.files.saving import save_bytes
 
 Kept = TypeVar("Kept", bound=msgspec.Struct)
 
+# What this copy of the app last read or saved, by which its own changes are told from another's.
+_known: dict[Path, msgspec.Struct] = {}
+
 
 def read_kept(path: Path, kind: type[Kept]) -> tuple[Kept, str]:
     """What is stored, or else the defaults. A damaged file is set aside, and the text says so."""
+    value, damage = _read(path, kind)
+    _known[path] = copy.deepcopy(value)
+    return value, damage
+
+
+def write_kept(path: Path, value: msgspec.Struct) -> None:
+    """Saves what has changed since the last read or write, and keeps other copies' changes."""
+    kind, ours = type(value), msgspec.structs.asdict(value)
+    with reading(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(path.with_suffix(".lock"), timeout=2):
+            old = msgspec.structs.asdict(_known.get(path) or kind())
+            theirs = msgspec.structs.asdict(_read(path, kind)[0]) if path.exists() else old
+            if theirs["version"] > msgspec.structs.asdict(kind())["version"]:
+                raise UserError(f"a newer cnnviz wrote {path.name}, so it is left unchanged.")
+            merged = kind(**{key: _field(old[key], ours[key], theirs[key]) for key in ours})
+            save_bytes(path, msgspec.json.format(msgspec.json.encode(merged)))
+    _known[path] = copy.deepcopy(value)
+
+
+def _read(path: Path, kind: type[Kept]) -> tuple[Kept, str]:
     try:
-        return msgspec.json.decode(path.read_bytes(), type=kind), ""
+        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=kind), ""
     except (FileNotFoundError, NotADirectoryError):
         return kind(), ""
-    except (OSError, msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
+    except (OSError, msgspec.MsgspecError, UnicodeError, RecursionError) as error:
         aside = path.with_name(f"{path.stem}.damaged-{time.time_ns()}{path.suffix}")
         with suppress(OSError):
             path = path.rename(aside)
         return kind(), f"A saved file could not be read ({error}). It is kept as {path}."
 
 
-def write_kept(path: Path, value: msgspec.Struct) -> None:
-    with reading(path.parent):
-        path.parent.mkdir(parents=True, exist_ok=True)
-    save_bytes(path, msgspec.json.format(msgspec.json.encode(value)))
+def _field(old: Any, ours: Any, theirs: Any) -> Any:
+    """A list, such as the recent files, gains what the other copy added. Otherwise ours wins."""
+    if ours == old:
+        return theirs
+    if isinstance(ours, list | tuple):
+        return [*ours, *(item for item in theirs if item not in old and item not in ours)]
+    if isinstance(ours, dict):
+        kept = {key: item for key, item in theirs.items() if key in ours or key not in old}
+        return kept | {key: item for key, item in ours.items() if (key, item) not in old.items()}
+    return ours

@@ -4,6 +4,7 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+from cnnviz import limits
 from cnnviz.core.arrays import Progress, no_progress
 from cnnviz.core.network import Network
 from cnnviz.errors import UserError
@@ -83,6 +84,9 @@ def _read(path: Path) -> Network:
         suffix = _true_suffix(path)
         if suffix in TORCH_SUFFIXES:
             raise UserError(TORCH_ADVICE)
+        most = limits.ONNX_FILE_BYTES if suffix == ".onnx" else limits.NETWORK_FILE_BYTES
+        if path.stat().st_size > most:
+            raise UserError(f"it is too large to hold only {limits.WEIGHTS:,} weights, the limit.")
         if suffix == ".onnx":
             require_extra("onnx")
             from cnnviz.files.foreign.onnx_import import read_onnx

@@ -3,7 +3,7 @@
 import struct
 import warnings
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO
 
 import numpy as np
@@ -52,6 +52,16 @@ TOO_LARGE = f"it is larger than the limit of {limits.PICTURE_PIXELS // 10**6} me
 # Pillow warns of pictures that are within our limit, and of metadata that it then does without.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
+
+
+def is_hidden(path: PurePath) -> bool:
+    """Or in a hidden folder, such as the copies in .ipynb_checkpoints."""
+    return any(name.startswith(".") or name == "__MACOSX" for name in path.parts)
+
+
+def is_picture(path: PurePath) -> bool:
+    """By its name, for a path within a folder or a zip."""
+    return path.suffix.lower() in PICTURE_SUFFIXES and not is_hidden(path)
 
 
 def open_picture(path: str | PathLike[str]) -> Image.Image:

@@ -1,11 +1,21 @@
 """What all readers share: errors that name the file, and small text files."""
 
+import io
+import re
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from cnnviz import limits
 from cnnviz.errors import UserError
+
+# a.b.c… in 100 parts. The time and memory that tomllib needs grow with the square of their number.
+LONG_KEY = re.compile(
+    r"""(?:^|[{,])[ \t\[]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){100}""",
+    re.MULTILINE,
+)
 
 
 @contextmanager
@@ -18,17 +28,30 @@ def reading(path: Path, *faults: type[Exception]) -> Iterator[None]:
         raise UserError(f"{path}: there is no such file.") from error
     except OSError as error:
         raise UserError(f"{path}: cannot read it: {error.strerror or error}.") from error
+    except MemoryError as error:
+        raise UserError(f"{path}: there is not enough memory to open it.") from error
     except expected as error:
         raise UserError(f"{path}: {error}") from error
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: int = limits.TEXT_FILE_BYTES) -> str:
     """Call this inside `reading`."""
-    if path.stat().st_size > limits.TEXT_FILE_BYTES:
-        raise UserError(f"it is larger than the limit of {limits.TEXT_FILE_BYTES // 1024**2} MiB.")
+    with path.open("rb") as file:
+        content = file.read(most_bytes + 1)  # A pipe or a device has no size to ask for.
+    if len(content) > most_bytes:
+        raise UserError(f"it is larger than the limit of {most_bytes // 1024**2} MiB.")
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise UserError(
             "it is not UTF-8 text. Save it again with UTF-8 as the encoding."
         ) from error
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    if LONG_KEY.search(text):
+        raise UserError("it has a TOML key of more than 100 parts.")
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"it is not valid TOML: {error}.") from error

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -23,6 +24,8 @@ def saving(path: Path) -> Iterator[Path]:
         yield temporary
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
+        with suppress(OSError):  # A private file stays private.
+            temporary.chmod(path.stat().st_mode | stat.S_IWUSR)
         temporary.replace(path)
     except OSError as error:
         raise UserError(f"{path}: cannot write it: {error.strerror or error}.") from error

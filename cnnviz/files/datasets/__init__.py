@@ -4,6 +4,7 @@ import zipfile
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path, PurePosixPath
+from typing import IO, TypeVar
 
 import msgspec
 
@@ -23,15 +24,17 @@ from cnnviz.files.datasets.folders import (
     from_pictures,
     opener,
 )
-from cnnviz.files.datasets.idx import idx_sets, read_idx
-from cnnviz.files.datasets.layout import is_hidden
+from cnnviz.files.datasets.idx import idx_sets, idx_size, read_idx
 from cnnviz.files.datasets.npz import read_npz
 from cnnviz.files.datasets.penned import mnist_with_strokes
 from cnnviz.files.datasets.shapes import generated_shapes
-from cnnviz.files.pictures import PICTURE_SUFFIXES
+from cnnviz.files.datasets.splitting import check_size
+from cnnviz.files.pictures import PICTURE_SUFFIXES, is_hidden
 from cnnviz.files.reading import reading
 
 __all__ = ["BUILT_IN", "from_drawings", "load_data", "load_drawings", "save_drawings"]
+
+Result = TypeVar("Result")
 
 BUILT_IN: dict[str, Callable[[Progress], DataSet]] = {
     "mnist": mnist,
@@ -71,8 +74,6 @@ def load_data(
             return resized(data, input_shape, progress)
         except UNPACKING_FAULTS as error:
             raise UserError("it is damaged or cut short, or is not what its name says.") from error
-        except MemoryError as error:
-            raise UserError("there is not enough memory to hold it.") from error
 
 
 def _read(
@@ -104,14 +105,20 @@ def _from_idx(name: str, files: Files) -> DataSet | None:
     sets = idx_sets(
         path
         for path in sorted(files)
-        if path.suffix.lower() not in PICTURE_SUFFIXES and not any(map(is_hidden, path.parts))
+        if path.suffix.lower() not in PICTURE_SUFFIXES and not is_hidden(path)
     )
     if not sets:
         return None
     if len(sets) > 1:
         raise UserError("it holds several sets of IDX files. Give one file of the set you want.")
-    arrays = {}
-    for role, path in sets.popitem()[1].items():
-        with reading(Path(path.name), *UNPACKING_FAULTS), files[path]() as file:
-            arrays[role] = read_idx(file)
-    return from_arrays(name, arrays)
+    [paths] = sets.values()
+
+    def each(read: Callable[[IO[bytes]], Result]) -> dict[str, Result]:
+        results = {}
+        for role, path in paths.items():
+            with reading(Path(path.name), *UNPACKING_FAULTS), files[path]() as file:
+                results[role] = read(file)
+        return results
+
+    check_size(sum(each(idx_size).values()))
+    return from_arrays(name, each(read_idx))

@@ -14,7 +14,7 @@ from cnnviz.core.preparation import HANDWRITING
 from cnnviz.errors import UserError
 from cnnviz.files.datasets.splitting import check_size, set_test_aside
 from cnnviz.files.network_file import check_version
-from cnnviz.files.reading import reading
+from cnnviz.files.reading import read_text, reading
 from cnnviz.files.saving import save_bytes
 from cnnviz.files.strokes import Strokes, draw_strokes
 
@@ -72,10 +72,8 @@ def save_drawings(drawings: Drawings, path: Path) -> None:
 
 
 def load_drawings(path: Path) -> dict[str, list[Strokes]]:
-    with reading(path, msgspec.MsgspecError, RecursionError, UnicodeError):
-        if path.stat().st_size > FILE_BYTES:
-            raise UserError(f"it is larger than the limit of {FILE_BYTES // 1024**2} MiB.")
-        text = path.read_text(encoding="utf-8-sig")
+    with reading(path, msgspec.MsgspecError, RecursionError):
+        text = read_text(path, FILE_BYTES)
         check_version(text, VERSION)
         symbols = msgspec.json.decode(text, type=Document).symbols
     return {

@@ -5,11 +5,11 @@ import math
 import re
 from collections.abc import Iterable
 from pathlib import PurePath
-from typing import IO, TypeVar, cast
+from typing import IO, Any, TypeVar, cast
 
 import numpy as np
 
-from cnnviz.core.arrays import Array
+from cnnviz.core.arrays import Array, Shape
 from cnnviz.errors import UserError
 from cnnviz.files.datasets.splitting import check_size
 
@@ -21,6 +21,17 @@ File = TypeVar("File", bound=PurePath)
 
 
 def read_idx(file: IO[bytes]) -> Array:
+    file, shape, kind = _after_header(file)
+    return np.frombuffer(_exactly(file, math.prod(shape) * kind.itemsize), kind).reshape(shape)
+
+
+def idx_size(file: IO[bytes]) -> int:
+    """In bytes, from the header alone."""
+    _, shape, kind = _after_header(file)
+    return math.prod(shape) * kind.itemsize
+
+
+def _after_header(file: IO[bytes]) -> tuple[IO[bytes], Shape, np.dtype[Any]]:
     """The file may be gzipped, whatever its name says: browsers often unpack what they save."""
     zipped = file.read(2) == b"\x1f\x8b"
     file.seek(0)
@@ -33,9 +44,8 @@ def read_idx(file: IO[bytes]) -> Array:
     if 0 in shape:
         raise UserError("it is empty.")
     kind = np.dtype(TYPES[magic[2]])
-    size = math.prod(shape) * kind.itemsize
-    check_size(size)
-    return np.frombuffer(_exactly(file, size), kind).reshape(shape)
+    check_size(math.prod(shape) * kind.itemsize)
+    return file, shape, kind
 
 
 def idx_sets(files: Iterable[File]) -> dict[str, dict[str, File]]:

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import PurePosixPath
 
 from cnnviz.errors import UserError
-from cnnviz.files.pictures import PICTURE_SUFFIXES
+from cnnviz.files.pictures import is_picture
 
 # train, Training, training_set, seg_train, test_images, valid
 PART = re.compile(
@@ -28,7 +28,7 @@ class Entry:
 
 def entries_of(files: Iterable[PurePosixPath]) -> list[Entry]:
     """Stray files are left out. The order does not depend on how the files were listed."""
-    pictures = sorted(filter(_is_picture, files))
+    pictures = sorted(filter(is_picture, files))
     folders, depth = _unwrapped(pictures, 0)
     if not folders:
         found = "its pictures are in no subfolder" if pictures else "it has no pictures"
@@ -49,14 +49,6 @@ def entries_of(files: Iterable[PurePosixPath]) -> list[Entry]:
 def natural_order(name: str) -> tuple[list[str], str]:
     """A sorting key that puts 2 before 10."""
     return [part.zfill(20) for part in re.split("([0-9]+)", name.casefold())], name
-
-
-def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
-
-
-def _is_picture(path: PurePosixPath) -> bool:
-    return path.suffix.lower() in PICTURE_SUFFIXES and not any(map(is_hidden, path.parts))
 
 
 def _folders(pictures: list[PurePosixPath], depth: int) -> Folders:

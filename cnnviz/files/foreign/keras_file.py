@@ -1,6 +1,7 @@
 """Keras's two containers: a zip of JSON and weights, and the older single HDF5 file."""
 
 import json
+import os
 import re
 import shutil
 import tempfile
@@ -19,9 +20,8 @@ from cnnviz import limits
 from cnnviz.core.arrays import Array
 from cnnviz.errors import UserError
 
+WEIGHTS = "model.weights.h5"
 CONFIG_BYTES = 16 * 1024**2
-# Adam stores two more numbers for each weight.
-WEIGHTS_BYTES = 3 * 4 * limits.WEIGHTS + CONFIG_BYTES
 # Keras does not compress, and weights hardly shrink if someone else does.
 COMPRESSION = 20
 WEIGHTS_ONLY = (
@@ -78,6 +78,19 @@ class KerasFile:
         return [f"{group}/{name}" for name in listed]
 
 
+class Rest:
+    """An open file from where it now stands, as a file of its own."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file, self.start, self.read = file, file.tell(), file.read
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> None:
+        self.file.seek(offset + self.start if whence == os.SEEK_SET else offset, whence)
+
+    def tell(self) -> int:
+        return self.file.tell() - self.start
+
+
 @contextmanager
 def open_keras(path: Path) -> Iterator[KerasFile]:
     with ExitStack() as stack:
@@ -88,8 +101,12 @@ def open_keras(path: Path) -> Iterator[KerasFile]:
             if is_zip:
                 archive = stack.enter_context(zipfile.ZipFile(file))
                 text, version = _zip_config(archive)
-                file = stack.enter_context(tempfile.TemporaryFile())
-                with _member(archive, "model.weights.h5", WEIGHTS_BYTES) as member:
+                with _member(archive, WEIGHTS, limits.NETWORK_FILE_BYTES) as member:
+                    if archive.getinfo(WEIGHTS).compress_type == zipfile.ZIP_STORED:
+                        # Opening it went to its start. Unpacking too many weights takes seconds.
+                        with h5py.File(Rest(file), "r") as in_place:
+                            _contents(in_place)
+                    file = stack.enter_context(tempfile.TemporaryFile())
                     shutil.copyfileobj(member, file)
             store = stack.enter_context(h5py.File(file, "r"))
         except (zipfile.BadZipFile, OSError, EOFError, RuntimeError, zlib.error) as error:

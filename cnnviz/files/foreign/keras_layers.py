@@ -34,6 +34,7 @@ TRAINING_ONLY = {
     "RandomZoom",
     "SpatialDropout2D",
 }
+TENSORFLOW_NAMES = ("softmax_v2", "log_softmax_v2")
 POOLS = {"MaxPooling2D": "max_pool", "AveragePooling2D": "average_pool"}
 GLOBAL_POOLS = {
     "GlobalMaxPooling2D": "global_max_pool",
@@ -95,12 +96,16 @@ def activation(name: Any) -> list[Layer]:
     if isinstance(name, dict):  # A function or a layer, as Keras saves one.
         if name.get("class_name") in ("LeakyReLU", "ReLU"):
             return plain_layers(name["class_name"], name["config"])
-        raise UserError(f"cnnviz has no activation {name.get('class_name')!r} of your own.")
+        # Keras 3 keeps tf.nn.softmax and tf.nn.log_softmax under TensorFlow's inner names.
+        called = name.get("config" if name.get("class_name") == "function" else "class_name")
+        if called not in TENSORFLOW_NAMES:
+            raise UserError(f"cnnviz has no activation {called!r} of your own.")
+        name = called
     if name in (None, "linear"):
         return []
     if name == "leaky_relu":
         return [_layer(name, leak=0.2)]
-    if name in ("relu", "sigmoid", "tanh", "softmax", "log_softmax", "softmax_v2"):
+    if name in ("relu", "sigmoid", "tanh", "softmax", "log_softmax", *TENSORFLOW_NAMES):
         return [_layer(name.removesuffix("_v2"))]
     raise UserError(f"cnnviz has no activation {name!r}.")
 

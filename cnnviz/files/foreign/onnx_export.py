@@ -1,7 +1,7 @@
 """A network, with its weights, as an ONNX model that reads a batch of (C, H, W) inputs."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -15,7 +15,7 @@ from cnnviz.core.arrays import Params, Shape
 from cnnviz.core.network import Network
 from cnnviz.core.terms import INPUT
 from cnnviz.files.foreign import sliding
-from cnnviz.files.foreign.onnx_file import METADATA_KEY, Details
+from cnnviz.files.foreign.onnx_file import METADATA_KEY, VERSION, Details
 
 # The oldest that will do, as more programs read it. Averages with gaps need the later one.
 OPSET, DILATED_AVERAGE_OPSET = 13, 19
@@ -52,12 +52,13 @@ def onnx_model(network: Network) -> onnx.ModelProto:
         producer_version=__version__,
     )
     details = Details(
-        1,
+        VERSION,
         network.classes,
         network.preparation,
         network.loss,
         network.description,
         dict(network.training),
+        cast(tuple[layers.AnyLayer, ...], network.layers),
     )
     helper.set_model_props(model, {METADATA_KEY: msgspec.json.encode(details).decode()})
     return model

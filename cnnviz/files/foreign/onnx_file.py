@@ -11,15 +11,17 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
 from cnnviz import limits
 from cnnviz.core.arrays import Array
+from cnnviz.core.layers import AnyLayer
 from cnnviz.core.losses import LossName
 from cnnviz.core.preparation import Preparation
 from cnnviz.errors import UserError
+from cnnviz.files.network_file import check_version
 
+# Of the details that cnnviz adds.
+VERSION = 1
 FIRST_OPSET = 7
 DOMAINS = ("", "ai.onnx")
 NODES = 20 * limits.LAYERS
-# Room for the most weights that a network may have, and its graph.
-FILE_BYTES = 4 * limits.WEIGHTS + 16 * 1024**2
 FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
 METADATA_KEY = "cnnviz"
 
@@ -33,11 +35,11 @@ class Details(msgspec.Struct):
     loss: LossName
     description: str
     training: dict[str, Any]
+    # For the few pools that take several operators to write.
+    layers: tuple[AnyLayer, ...] = ()
 
 
 def open_model(path: Path) -> onnx.ModelProto:
-    if path.stat().st_size > FILE_BYTES:
-        raise UserError(f"it is too large to hold only {limits.WEIGHTS:,} weights, the limit.")
     try:
         model: onnx.ModelProto = onnx.ModelProto.FromString(path.read_bytes())
     except DecodeError as error:
@@ -64,6 +66,7 @@ def opset_of(model: onnx.ModelProto) -> int:
 def details_of(model: onnx.ModelProto) -> Details | None:
     for entry in model.metadata_props:
         if entry.key == METADATA_KEY:
+            check_version(entry.value, VERSION)
             return msgspec.json.decode(entry.value, type=Details)
     return None
 

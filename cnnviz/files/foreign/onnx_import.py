@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 import onnx
 
 from cnnviz import limits
+from cnnviz.core.architecture import Architecture
 from cnnviz.core.arrays import Array, Shape, shape_text
 from cnnviz.core.network import Network
 from cnnviz.core.terms import INPUT
@@ -18,6 +20,7 @@ from cnnviz.errors import UserError
 from cnnviz.files.foreign import onnx_constants, onnx_file
 from cnnviz.files.foreign.builder import MALFORMED, Builder, Value, blaming
 from cnnviz.files.foreign.onnx_constants import ON_CONSTANTS, REARRANGING, Operator
+from cnnviz.files.foreign.onnx_export import onnx_model
 from cnnviz.files.foreign.onnx_operators import ON_VALUES
 
 
@@ -44,14 +47,35 @@ def _read(path: Path) -> Network:
         except UserError as error:
             faults.append((graph.reached, str(error)))
     else:
-        raise UserError(max(faults, key=lambda fault: fault[0])[1])
+        if (written := details and _as_written(model, graph, details, path.stem)) is None:
+            raise UserError(max(faults, key=lambda fault: fault[0])[1])
+        network = written
     if details is not None:
         known = msgspec.structs.asdict(details)
-        return replace(network, **{key: known[key] for key in known if key != "version"})
+        del known["version"], known["layers"]
+        return replace(network, **known)
     description = "Imported from ONNX."
     if len(model.graph.output) > 1:
         description += f" Of its {len(model.graph.output)} outputs, this is {output!r}."
     return replace(network, description=description, training={"imported": "ONNX"})
+
+
+def _as_written(
+    model: onnx.ModelProto, graph: "Graph", details: onnx_file.Details, name: str
+) -> Network | None:
+    """The layers that cnnviz noted in the file, if writing them again gives this very graph."""
+    with suppress(UserError, KeyError):
+        architecture = Architecture(graph.sides[1:], details.layers)
+        params = {
+            node.name: {key: graph.stored[f"{node.name}.{key}"] for key in node.param_shapes}
+            for node in architecture
+        }
+        network = Network(architecture, params, name)
+        again = onnx_model(network).graph
+        again.name = model.graph.name
+        if again == model.graph:
+            return network
+    return None
 
 
 def _layouts(sides: list[int], is_ours: bool) -> list[tuple[Shape, bool]]:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import cnnviz
 from cnnviz.core.architecture import Architecture
-from cnnviz.core.layers import KINDS, Conv, ReLU
+from cnnviz.core.layers import KINDS, AveragePool, Conv, ReLU
 from cnnviz.core.preparation import CLOTHES
 from cnnviz.files.converting import save_onnx
 from cnnviz.files.foreign.onnx_export import onnx_model
@@ -54,3 +54,16 @@ def test_a_built_in_network_comes_back_whole(name, tmp_path):
 def test_layers_may_have_the_names_that_the_file_gives_to_other_things():
     layers = [Conv(name="a", filters=1), ReLU(name="a.weight"), ReLU(name="a_conv")]
     assert runtime_error(randomised(Architecture((1, 5, 5), layers))) < 1e-4
+
+
+def test_a_pool_of_several_operators_comes_back_unless_the_graph_was_edited(tmp_path):
+    pool = AveragePool(size=3, stride=2, padding=1, ceil_mode=True, count_padding=True)
+    network = randomised(Architecture((1, 6, 6), [Conv(filters=2, size=1), pool]))
+    save_onnx(network, tmp_path / "out.onnx")
+    back, x = cnnviz.load(tmp_path / "out.onnx"), random_input(network)
+    assert np.array_equal(back.trace(x).output, network.trace(x).output)
+    model = onnx_model(network)
+    model.graph.node[-1].op_type = "Div"
+    onnx.save(model, tmp_path / "edited.onnx")
+    with pytest.raises(cnnviz.UserError, match="from place to place"):
+        cnnviz.load(tmp_path / "edited.onnx")

@@ -1,0 +1,18 @@
+import pytest
+
+from cnnviz.errors import UserError
+from cnnviz.files.foreign.keras_layers import activation
+
+
+def function(name):
+    return {"module": "builtins", "class_name": "function", "config": name}
+
+
+@pytest.mark.parametrize("kind", ["softmax", "log_softmax"])
+def test_tensorflows_own_functions_are_known(kind):
+    assert [layer.kind for layer in activation(function(f"{kind}_v2"))] == [kind]
+
+
+def test_a_function_of_the_users_is_refused_by_name():
+    with pytest.raises(UserError, match="'relu' of your own"):
+        activation(function("relu"))

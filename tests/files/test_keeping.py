@@ -1,0 +1,88 @@
+"""The user's files outlast a crash, another copy of the app and a later version."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cnnviz
+from cnnviz.errors import UserError
+from cnnviz.files.keeping import read_kept, write_kept
+from cnnviz.files.saving import save_bytes
+from cnnviz.gui.settings import Settings
+
+STORED = Path(__file__).with_name("stored")
+OTHER_COPY = """
+import pathlib, sys
+from cnnviz.files.keeping import read_kept, write_kept
+from cnnviz.gui.settings import Settings
+path = pathlib.Path(sys.argv[1])
+settings = read_kept(path, Settings)[0]
+settings.theme, settings.choices["theirs"] = "light", 1
+settings.recent.insert(0, "theirs.png")
+write_kept(path, settings)
+"""
+STALLED_SAVE = """
+import pathlib, sys
+from cnnviz.files.saving import saving
+with saving(pathlib.Path(sys.argv[1])) as temporary:
+    temporary.write_text("half of the n")
+    print(flush=True)
+    input()
+"""
+
+
+@pytest.fixture
+def path(tmp_path):
+    return Path(shutil.copy(STORED / "settings-1.json", tmp_path / "settings.json"))
+
+
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])
+def test_version_1_settings_open(path, start):
+    path.write_bytes(start + path.read_bytes())
+    settings, damage = read_kept(path, Settings)
+    assert (settings.theme, settings.recent, damage) == ("dark", ["été.png"], "")
+
+
+def test_version_1_architectures_and_onnx_files_open():
+    assert cnnviz.load(STORED / "architecture-1.toml").architecture.last.shape == (2, 4, 4)
+    network = cnnviz.load(STORED / "network-1.onnx")
+    assert network.classes == ("left", "right") and network.preparation.invert
+    assert network.trace([[[2, 3]]]).output.tolist() == [13, 24]
+
+
+def test_two_copies_keep_each_others_changes(path):
+    ours = read_kept(path, Settings)[0]
+    subprocess.run([sys.executable, "-c", OTHER_COPY, path], check=True)
+    ours.recent, ours.choices = ["ours.png"], {"ours": 2}
+    write_kept(path, ours)
+    ours.reduced_motion = False
+    write_kept(path, ours)
+    both = read_kept(path, Settings)[0]
+    assert (both.theme, both.reduced_motion) == ("light", False)
+    assert (both.recent, both.choices) == (["ours.png", "theirs.png"], {"theirs": 1, "ours": 2})
+
+
+def test_a_later_versions_file_is_left_alone(path):
+    path.write_text(text := json.dumps({"version": 2, "new": 1}))
+    with pytest.raises(UserError, match="newer cnnviz"):
+        write_kept(path, read_kept(path, Settings)[0])
+    assert path.read_text() == text
+
+
+def test_a_kill_during_a_save_leaves_the_old_file(path):
+    old, pipes = path.read_bytes(), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", STALLED_SAVE, path], **pipes) as saver:
+        assert saver.stdout.readline()
+        saver.kill()
+    assert path.read_bytes() == old
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no such modes")
+def test_a_private_file_stays_private(path):
+    path.chmod(0o600)
+    save_bytes(path, b"new")
+    assert path.stat().st_mode & 0o777 == 0o600
