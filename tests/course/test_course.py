@@ -8,6 +8,7 @@ from cnnviz.course.glossary import glossary, term_of, term_pattern
 from cnnviz.course.lesson import bundled_lessons
 from cnnviz.course.readings import QUOTE
 from cnnviz.course.schema import Question, Task
+from cnnviz.course.visit import Visit
 
 LESSONS = bundled_lessons()
 
@@ -37,13 +38,28 @@ def test_each_is_hands_on(lesson):
         assert not isinstance(exercise, Task) or step.after, step.title
 
 
+def test_no_answer_is_the_weight_count_in_the_windows_bar():
+    for lesson in LESSONS:
+        for number, step in enumerate(lesson.steps):
+            if "weights" in str(getattr(step.exercise, "answer", "")):
+                visit = Visit(lesson, number)
+                on_show = visit.start.setup.network.architecture.parameters
+                assert visit.answer.item() != on_show, step.title
+
+
+def test_the_right_choice_is_not_mostly_in_one_place():
+    questions = [step.exercise for lesson in LESSONS for step in lesson.exercises]
+    rights = [[c.right for c in q.choices] for q in questions if getattr(q, "choices", ())]
+    for place in (0, -1):
+        assert sum(right[place] for right in rights) < len(rights) / 2
+
+
 def test_no_term_is_used_before_the_step_that_explains_it():
     """A term is in bold where it is explained."""
     explained, early = set(), []
     for lesson in LESSONS:
         for step in lesson.steps:
-            # In the name of ReLU, "unit" is not the term.
-            words = words_of(step).replace("linear unit", "")
+            words = words_of(step)
             for bold in re.findall(r"\*\*(.+?)\*\*", words, re.DOTALL):
                 explained |= {term_of(found) for found in term_pattern().finditer(bold)}
             used = {term_of(found) for found in term_pattern().finditer(words)}
