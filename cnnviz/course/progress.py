@@ -31,10 +31,19 @@ def progress_path() -> Path:
     return user_folder() / "progress.json"
 
 
-def marks_of(step: Step) -> list[str]:
-    """A step is known by its title and by its wording, and so outlives a change to either."""
-    words = " ".join((step.exercise.ask if step.exercise else step.text).split())
-    return [step.title, hashlib.sha256(words.encode()).hexdigest()[:12]]
+def marks_of(lesson: Lesson, step: Step) -> list[str]:
+    """A step is known by its title and by its wording, and so outlives a change to either.
+
+    Wording that two steps share tells neither of them apart.
+    """
+    words = _wording(step)
+    if sum(_wording(other) == words for other in lesson.steps) > 1:
+        return [step.title]
+    return [step.title, hashlib.sha256(" ".join(words).encode()).hexdigest()[:12]]
+
+
+def _wording(step: Step) -> list[str]:
+    return (step.exercise.ask if step.exercise else step.text).split()
 
 
 def key_of(lesson: Lesson) -> str:
@@ -58,7 +67,7 @@ class Progress:
         self.recording = True
 
     def is_solved(self, lesson: Lesson, step: Step) -> bool:
-        return not self._record(lesson).solved.isdisjoint(marks_of(step))
+        return not self._record(lesson).solved.isdisjoint(marks_of(lesson, step))
 
     def score(self, lesson: Lesson) -> tuple[int, int]:
         """How many of its exercises are solved, and of how many."""
@@ -70,7 +79,8 @@ class Progress:
 
     def place(self, lesson: Lesson) -> int:
         marks = set(self._record(lesson).place)
-        return next((n for n, step in enumerate(lesson.steps) if marks & set(marks_of(step))), 0)
+        each = (marks_of(lesson, step) for step in lesson.steps)
+        return next((n for n, own in enumerate(each) if marks.intersection(own)), 0)
 
     def note(self, lesson: Lesson, step: Step, solved: bool = False) -> None:
         """Raises UserError if it cannot be saved; it then lasts as long as the window."""
@@ -80,9 +90,9 @@ class Progress:
         for key, theirs in read_kept(progress_path(), Stored)[0].lessons.items():
             self._stored.lessons.setdefault(key, theirs).solved |= theirs.solved
         record = self._stored.lessons.setdefault(key_of(lesson), Record())
-        record.place, self._stored.latest = marks_of(step), key_of(lesson)
+        record.place, self._stored.latest = marks_of(lesson, step), key_of(lesson)
         if solved or self.is_solved(lesson, step):
-            record.solved.update(marks_of(step))
+            record.solved.update(record.place)
         self._save()
 
     def forget(self) -> Stored:

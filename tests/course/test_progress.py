@@ -34,6 +34,14 @@ def test_it_survives_a_restart_and_an_edit(tmp_path, old, new):
     assert progress.place(edited) == len(edited.steps) - 1
 
 
+def test_two_steps_that_ask_in_the_same_words_are_told_apart(tmp_path):
+    lesson = lesson_with(tmp_path, "Make the largest number 5.", "What does this one give?")
+    solve(lesson, 1)
+    progress = Progress()
+    assert [progress.is_solved(lesson, step) for step in lesson.steps] == [False, True]
+    assert progress.place(lesson) == 1
+
+
 def test_two_windows_keep_each_others_work(tmp_path):
     lesson, first, second = lesson_with(tmp_path), Progress(), Progress()
     first.note(lesson, lesson.steps[0], solved=True)
