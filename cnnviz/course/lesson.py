@@ -1,11 +1,13 @@
 """Reading a lesson: Markdown, with its stages and checks as TOML in fenced blocks."""
 
 import difflib
+import json
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -26,6 +28,17 @@ BLOCKS: dict[str, Any] = {
     "task": Task,
 }
 LONGEST_STEP = 20_000
+FIRST_KEY = r'(network|design|view|at|ask) = "'
+BACKSLASH = r"Text with a backslash needs single quotes, as in '$a \times b$'."
+# What a line that is not TOML may hold, and what to do about it.
+SLIPS = {
+    r"[=,\[]\s*[“”‘’„]": 'Use straight quotes, "like these".',
+    r"\\": BACKSLASH,
+    r"=\s*(True|False|TRUE|FALSE)\b": "Write true and false in lower case.",
+    r"[=,\[]\s*[−–]\d": "Write a minus as a plain hyphen: -1.",
+    r"=\s*(?!true|false)[^\W\d]": "Put text in quotes.",
+    r"^\s*\w+\s*:": "Write = between a key and its value.",
+}
 
 
 class Mistake(UserError):
@@ -42,6 +55,12 @@ class Fault(UserError):
     def __init__(self, words: str, cause: str) -> None:
         super().__init__(cause)
         self.words = words
+
+
+def guess(word: str, known: Iterable[str]) -> str:
+    """A sentence to follow a complaint about this word, or nothing."""
+    close = difflib.get_close_matches(word, list(known), 1, 0.55)
+    return f" Did you mean {close[0]!r}?" if close else ""
 
 
 @contextmanager
@@ -119,7 +138,7 @@ class Lesson:
         """The file's name without its number, so that the course can be put in another order."""
         return re.sub(r"^\d+-", "", self.path.stem)
 
-    @property
+    @cached_property
     def is_bundled(self) -> bool:
         return self.path.resolve().parent == course_folder().resolve()
 
@@ -149,6 +168,12 @@ def lesson_files(folder: Path) -> list[Path]:
 
 
 def bundled_lessons() -> list[Lesson]:
+    """The files are read once, but what the lessons open is not kept for ever."""
+    return [replace(lesson, opened={}) for lesson in _course()]
+
+
+@cache
+def _course() -> list[Lesson]:
     return [read_lesson(path) for path in lesson_files(course_folder())]
 
 
@@ -180,6 +205,8 @@ def parse_lesson(text: str, path: Path) -> Lesson:
             if kind := _kind_of(token.info, path, start + 1):
                 _check_place(kind, parts[-1][2], len(parts) == 1, path, start + 1)
                 parts[-1][2][kind] = start, end
+            elif not token.info.strip() and re.match(FIRST_KEY, token.content):
+                raise Mistake.at(path, start + 1, "name this block, as in ```stage or ```question.")
     if not title:
         raise Mistake.at(path, 1, "a lesson begins with its title, such as: # Convolution")
     if len(parts) == 1:
@@ -209,22 +236,25 @@ def convert(table: Any, wanted: Any) -> Any:
         cause, _, place = str(error).partition(" - at `$")
         key = (re.findall(r"\.(\w+)", place) or [""])[-1]
         if found := re.match("Object contains unknown field `(.*)`", cause):
-            close = difflib.get_close_matches(found[1], _keys(wanted), 1)
-            guess = f" Did you mean {close[0]!r}?" if close else ""
-            raise Fault(f"{found[1]} =", f"there is no key {found[1]!r} here.{guess}") from error
+            advice = guess(found[1], (name for name, _ in _keys(wanted)))
+            raise Fault(f"{found[1]} =", f"there is no key {found[1]!r} here.{advice}") from error
         if found := re.match("Object missing required field `(.*)`", cause):
             cause = f"{found[1]} is missing"
         elif found := re.match("Invalid enum value (.*)", cause):
-            cause = f"{found[1]} is not one of its choices"
+            listed = re.search(r'"enum": \[(.*?)\]', json.dumps(dict(_keys(wanted)).get(key)))
+            cause = f"{found[1]} is not one of its choices" + (f": {listed[1]}" if listed else "")
+        elif key == "choices" and cause.startswith("Expected `object`"):
+            cause = 'write each as { text = "…" }, and add right = true to one'
         elif found := re.match("Expected `([^`]*)`, got", cause):
             words = [TYPES[name] for name in found[1].split(" | ") if name in TYPES]
             cause = f"it should be {' or '.join(words)}"
         raise Fault(f"{key} =", f"{key}: {cause}." if key else f"{cause}.") from error
 
 
-def _keys(wanted: Any) -> list[str]:
+def _keys(wanted: Any) -> list[tuple[str, Any]]:
+    """Each with its JSON schema."""
     _, tables = msgspec.json.schema_components([wanted])
-    return [key for table in tables.values() for key in table.get("properties", ())]
+    return [pair for table in tables.values() for pair in table.get("properties", {}).items()]
 
 
 def _kind_of(info: str, path: Path, line: int) -> str:
@@ -241,7 +271,7 @@ def _check_place(kind: str, earlier: dict[str, Any], in_head: bool, path: Path, 
         raise Mistake.at(path, line, f"a {kind} block belongs {where}.")
     if kind in earlier or {"question", "task"} <= {kind, *earlier}:
         what = "question or task" if kind in ("question", "task") else f"{kind} block"
-        raise Mistake.at(path, line, f"there is already a {what} here. Start a new step with ##.")
+        raise Mistake.at(path, line, f"there is already a {what} here. Start a new step: ## Title")
 
 
 def _source(path: Path, lines: list[str], start: int, end: int) -> Source:
@@ -261,8 +291,14 @@ def _read_block(kind: str, source: Source) -> Any:
         cause, _, place = str(error).partition(" (at ")
         found = re.match(r"line (\d+)", place)
         line = source.first + (int(found[1]) if found else len(source.lines) - 2)
-        raise Mistake.at(source.path, line, f"this is not valid TOML: {cause}.") from error
+        text = source.lines[min(line - source.first, len(source.lines) - 1)]
+        advice = next((f" {say}" for slip, say in SLIPS.items() if re.search(slip, text)), "")
+        raise Mistake.at(source.path, line, f"this is not valid TOML: {cause}.{advice}") from error
     with source.blamed():
+        # Between double quotes, \times is valid TOML: a tab and then "imes".
+        for found in re.finditer(r"(?<!\\)\\[tfbr][a-z]+", "\n".join(source.lines)):
+            if f"\\{found[0]}" not in repr(table):
+                raise Fault(found[0], f"{found[0]} would lose its first letter. {BACKSLASH}")
         version = table.get("version", VERSION)
         if kind == "lesson" and type(version) is int and not 1 <= version <= VERSION:
             raise Fault("version =", f"it has format version {version}. Update cnnviz to open it.")

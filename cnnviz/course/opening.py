@@ -114,6 +114,8 @@ def _declared(name: str, declared: Declared) -> Setup:
     x = None if declared.numbers is None else numbers_of(declared.numbers)
     shape = declared.shape if x is None else (1,) * (3 - x.ndim) + x.shape
     assert shape is not None
+    if any(not isinstance(layer.get("bias", True), bool) for layer in declared.layers):
+        raise UserError("bias is true or false. Give its numbers as biases.")
     layers = [
         make_layer({key: value for key, value in layer.items() if key not in PARAMS})
         for layer in declared.layers

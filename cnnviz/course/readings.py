@@ -14,7 +14,7 @@ from cnnviz.core.nudge import gradient_of
 from cnnviz.core.receptive_field import field_sizes
 from cnnviz.core.terms import INPUT, LOSS, PICTURE, TARGET, Cell, Tensor
 from cnnviz.core.trace import Trace
-from cnnviz.course.lesson import Lesson, about
+from cnnviz.course.lesson import Lesson, about, guess
 from cnnviz.course.opening import design_named, numbers_of
 from cnnviz.course.state import State
 from cnnviz.course.training import OF_RUN
@@ -125,7 +125,7 @@ OF_LAYER: dict[str, Callable[[Architecture, Node], Value | None]] = {
 
 
 def depth_of(architecture: Architecture) -> int:
-    """The most convolutions and dense layers on any one road from input to output."""
+    """The most convolutions and dense layers on any one path from input to output."""
     depths = {INPUT: 0}
     for node in architecture:
         multiplies = len(node.param_shapes.get("weight", ())) > 1
@@ -192,7 +192,7 @@ class Claim(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Claim":
-        parts = re.split(r"(<=|>=|!=|=|<|>)", text, maxsplit=1)
+        parts = re.split(r"(<=|>=|!=|=|<|>)", text.replace("==", "=", 1), maxsplit=1)
         if len(parts) != 3:
             raise UserError(f"{text!r} should compare two things, as in: loss < 0.5")
         return cls(*(part.strip() for part in parts))
@@ -320,7 +320,11 @@ def _named(name: str, state: State, lesson: Lesson) -> Value:
         name, trace = name.removeprefix("new "), state.story.update.after
     if name in OF_TRACE:
         return OF_TRACE[name](trace)
-    if tensor := tensors_of(trace.network.architecture).get(name):
+    tensors = tensors_of(trace.network.architecture)
+    if tensor := tensors.get(name):
         return trace.array(tensor).astype(np.float64)
+    if re.fullmatch(r"-?[\d.]+", name):
+        raise UserError(f"write the number {name} without quotes.")
+    known = [*OF_STATE, *OF_RUN, *OF_ARCHITECTURE, *OF_TRACE, *tensors]
     layers = ", ".join(trace.layers)
-    raise UserError(f"there is no reading {name!r}. The layers are: {layers}.")
+    raise UserError(f"there is no reading {name!r}.{guess(name, known)} The layers are: {layers}.")

@@ -57,6 +57,11 @@ def changed(
         if value is not None and value != {}:
             with about(f"{key} ="):
                 setup = apply(setup, value, lesson)
+    declared = lesson.header.networks.get(setup.network.name)
+    if declared and declared.numbers and (change.input or change.draw is not None):
+        with about("input =" if change.input else "draw ="):
+            name = setup.network.name
+            raise UserError(f"{name} has numbers of its own. To read pictures, it needs a shape.")
     looks = {key: getattr(change, key) for key in ("view", "show", "page") if getattr(change, key)}
     state = replace(state, setup=setup, known=vars(state).get("outcome"), **looks)
     if change.compare:
@@ -145,7 +150,7 @@ def _scanned(state: State, change: Change, lesson: Lesson, progress: Progress) -
 def _placed(state: State, place: Place, change: Change) -> Place:
     if change.at:
         with about("at ="):
-            state.story.position(change.at)
+            _require_address(state, change.at)
         place = Place(change.at)
     if change.select and state.view != "build":
         with about("select ="):
@@ -156,6 +161,16 @@ def _placed(state: State, place: Place, change: Change) -> Place:
     if change.channel is not None:
         place = replace(place, focus=place.focus._replace(channel=change.channel))
     return replace(place, mode=change.mode or place.mode)
+
+
+def _require_address(state: State, address: str) -> None:
+    story = state.story
+    try:
+        story.position(address)
+    except UserError as error:
+        layers = list(story.trace.layers)
+        advice = f'Write it as in "forward/{layers[0]}". The layers are: {", ".join(layers)}.'
+        raise UserError(f"{error} {advice}") from error
 
 
 def _sandbox(setup: Setup, settings: dict[str, Any], lesson: Lesson) -> Setup:

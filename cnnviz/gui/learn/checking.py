@@ -1,5 +1,6 @@
 """Plays lessons in the real window, as a learner would, and finds their mistakes."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ import numpy as np
 from PySide6.QtCore import QCoreApplication, QEvent
 
 from cnnviz.core.arrays import Array
-from cnnviz.course.lesson import Fault, Lesson, Mistake, Source, Step, about
+from cnnviz.course.lesson import Fault, Lesson, Mistake, Source, Step, about, guess
 from cnnviz.course.opening import NeedsDownload, shaped
 from cnnviz.course.readings import Claim, filled
 from cnnviz.course.schema import Change, Question, Task
@@ -21,7 +22,7 @@ from cnnviz.gui.learn.exercise import ExerciseCard
 from cnnviz.gui.learn.markup import markup
 from cnnviz.gui.learn.page import StepPage
 from cnnviz.gui.learn.player import LessonPlayer
-from cnnviz.gui.learn.pointer import locate
+from cnnviz.gui.learn.pointer import SHORT, locate, targets_in
 from cnnviz.gui.learn.view import View
 from cnnviz.gui.window import MainWindow
 
@@ -160,11 +161,17 @@ class Checker:
 
     def _check_target(self, target: str) -> None:
         if locate(self.director.live_view, target) is None:
-            raise Fault(target, f"nothing called {target!r} is on show at this step.")
+            advice = guess(target, targets_in(self.director.live_view))
+            if target.partition("/")[0] in SHORT and not advice:
+                advice = " Is its panel among those that the stage lists under show?"
+            raise Fault(target, f"nothing called {target!r} is on show at this step.{advice}")
 
     def _check_words(self, text: str, state: State) -> list[tuple[str, str]]:
         lesson = self._page.visit.lesson
-        return markup(filled(text, state, lesson), lesson, self.session.theme).links
+        text = filled(text, state, lesson)
+        if found := re.search(r"\{\{.*", re.sub(r"\$+[^$]*\$+|`+[^`]*`+", "", text)):
+            raise Fault(found[0][:6], "this {{ is not closed with }} on the same line.")
+        return markup(text, lesson, self.session.theme).links
 
     def _check_links(self, links: list[tuple[str, str]]) -> None:
         page = self._page

@@ -47,6 +47,18 @@ def locate(view: QWidget, target: str) -> QRect | None:
     return None if rect.isEmpty() else rect
 
 
+def targets_in(view: QWidget) -> list[str]:
+    """Most of what `locate` finds now, for telling an author what they may have meant."""
+    names = [*SHORT, *getattr(view, "landmarks", ())]
+    short = {long: name for name, long in SHORT.items()}
+    for widget in view.findChildren(QWidget):
+        name = short.get(widget.accessibleName().casefold(), widget.accessibleName())
+        parts = widget.landmarks if isinstance(widget, Painted) else ()
+        layers = widget.overview.numbers if isinstance(widget, OverviewWidget) else ()
+        names += [name, *(f"{name}/{part}" for part in (*parts, *layers))]
+    return [name for name in dict.fromkeys(names) if name and locate(view, name)]
+
+
 def _table_row(view: Any, part: str) -> QRect | None:
     """In the Build view: a layer's line, or after another slash one cell of it."""
     layer, _, column = part.partition("/")
