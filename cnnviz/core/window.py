@@ -32,7 +32,7 @@ class Axis:
             return room // self.stride + 1
         count = -(-room // self.stride) + 1
         starts_past_input = (count - 1) * self.stride >= self.before + self.length
-        return count - starts_past_input
+        return count - 1 if starts_past_input else count
 
     @property
     def covered(self) -> int:

@@ -8,7 +8,7 @@ from PySide6.QtCore import QRectF
 
 from cnnviz.paint.canvas import Canvas
 from cnnviz.paint.scales import Scales
-from cnnviz.paint.scenes import answers, draw_arithmetic, texts
+from cnnviz.paint.scenes import detects, draw_arithmetic, nudge, texts, why
 from cnnviz.story import captions
 from cnnviz.story.story import Frame
 from cnnviz.workbench.bench import Mode
@@ -60,11 +60,11 @@ def draw_closeup(
     rect = rect.adjusted(0, spare, 0, -spare)
     match answer:
         case NudgeAnswer():
-            answers.draw_nudge(canvas, rect, answer)
+            nudge.draw_nudge(canvas, rect, answer)
         case WhyAnswer():
-            answers.draw_why(canvas, rect, answer, scales)
+            why.draw_why(canvas, rect, answer, scales)
         case DetectsAnswer():
-            answers.draw_detects(canvas, rect, answer, scales)
+            detects.draw_detects(canvas, rect, answer, scales)
         case None if mode == "formula":
             texts.draw_formula_view(canvas, rect, frame)
         case None:
@@ -75,7 +75,7 @@ def words_for(frame: Frame, mode: Mode = "arithmetic", answer: Answer | None = N
     names = frame.trace.network.class_names
     match mode, answer:
         case "nudge", NudgeAnswer():
-            sentence = answers.nudge_sentence(answer)
+            sentence = nudge.nudge_sentence(answer)
             if frame.trace.loss is None:
                 sentence += " The loss here is Σ output × the gradient that it was given."
             return Words("Check by nudging", str(answer.nudge.cell), sentence)

@@ -106,8 +106,9 @@ def _link_largest(
     terms = working.groups[0]
     for term in np.argsort(-np.abs(terms.values))[:MOST_LINKS].tolist():
         cell = terms.factors[0].cell((term,))
-        there = cell and terms.values[term] and overview.locate(cell.tensor.layer, cell.at, still)
-        if there:
+        if cell is None or terms.values[term] == 0:
+            continue
+        if there := overview.locate(cell.tensor.layer, cell.at, still):
             left, right = sorted((here, there), key=QRectF.left)
             start, end = (
                 QPointF(left.right(), left.center().y()),
@@ -148,7 +149,7 @@ def draw_sources(
         canvas.fill(rect, canvas.theme.amber, opacity=0.3)
     canvas.outlines(lit, canvas.theme.amber)
     home = home_of(trace, cell)
-    if here := home and overview.locate(home, cell.at, still):
+    if home and (here := overview.locate(home, cell.at, still)):
         mark(canvas, here, canvas.theme.text)
     return lit
 

@@ -5,18 +5,16 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-import numpy as np
 from PySide6.QtCore import QPointF, QRectF
-from PySide6.QtGui import QImage
 
 from cnnviz.core.architecture import Architecture
-from cnnviz.core.arrays import Array, Index, unravel
+from cnnviz.core.arrays import Index, unravel
 from cnnviz.core.terms import INPUT, PICTURE, Cell, Tensor
 from cnnviz.paint.canvas import SMALL, Canvas, Hit, cell_rect, text_width
 from cnnviz.paint.columns import FOOTER, HEADER, Column, lay_out, shape_label
 from cnnviz.paint.grids import draw_ramp, legend_texts
-from cnnviz.paint.scales import Scale, Scales, around_zero, image_of, rgb_colours
-from cnnviz.paint.theme import Theme
+from cnnviz.paint.scales import Scale, Scales
+from cnnviz.paint.stacks import column_images, draw_stack, strongest_slices
 from cnnviz.story.numbers import full
 from cnnviz.story.story import Frame
 
@@ -145,7 +143,7 @@ class Overview:
                 yield (
                     column.filters[place],
                     slices.shape[1:],
-                    Cell(weight, (channel, int(_strongest(slices[None])[0]))),
+                    Cell(weight, (channel, int(strongest_slices(slices[None])[0]))),
                 )
 
     def _block_start(self, column: Column) -> str:
@@ -192,11 +190,11 @@ class Overview:
             # Kept with the scales, so that scrolling colours nothing twice.
             key = column, tensor, channels, canvas.theme.name
             if key not in scales.images:
-                scales.images[key] = _images(scales, column, tensor, channels, canvas.theme)
+                scales.images[key] = column_images(scales, column, tensor, channels, canvas.theme)
             for rects, image in zip(
                 (column.maps, column.filters), scales.images[key], strict=False
             ):
-                _draw_stack(canvas, rects[: len(channels)], image)
+                draw_stack(canvas, rects[: len(channels)], image)
 
     def _draw_bars(self, canvas: Canvas, column: Column) -> None:
         theme, trace = canvas.theme, self.scales and self.scales.trace
@@ -278,53 +276,3 @@ def _draw_legend(
     canvas.text(line, ends[1], SMALL, muted, align="right")
     if 2 * text_width(ends[0], SMALL) + text_width(middle, SMALL) + 4 < line.width():
         canvas.text(line, middle, SMALL, muted)
-
-
-def _strongest(weight: Array) -> Array:
-    return np.asarray(np.abs(weight).sum(axis=(2, 3)).argmax(axis=1))
-
-
-def _images(
-    scales: Scales, column: Column, tensor: Tensor, channels: range, theme: Theme
-) -> list[QImage]:
-    """A column's maps, one below the other in one image; and likewise its filters."""
-    array = scales.trace.array(tensor)
-    if tensor == PICTURE:
-        stacks = [scales.picture_colours(theme)]
-    elif column.name == INPUT:
-        stacks = [scales.of(tensor).colours(array[0], theme)]
-    elif array.size == len(array):
-        values = np.zeros(math.prod(column.cells))
-        values[: array.size] = array.ravel()
-        stacks = [scales.of(tensor).colours(values.reshape(column.cells), theme)]
-    else:
-        # No use colouring many more cells than there are pixels.
-        skip = max(1, int(column.cells[0] / column.first.height() / 2))
-        maps, scale = array[channels.start : channels.stop, ::skip, ::skip], scales.of(tensor)
-        if scales.per_map:
-            limits = np.abs(maps).max(axis=(1, 2), keepdims=True)
-            maps, scale = maps / np.where(limits > 0, limits, 1), Scale(scale.ramp, -1, 1)
-        stacks = [scale.colours(maps, theme)]
-    if column.filter_side:
-        stacks.append(_filter_colours(scales, column.name, channels, theme))
-    return [image_of(stack.reshape(-1, stack.shape[-1])) for stack in stacks]
-
-
-def _filter_colours(scales: Scales, layer: str, channels: range, theme: Theme) -> Array:
-    """A filter on a colour picture is drawn in colour; any other by its strongest slice."""
-    weight = scales.trace[layer].params["weight"][channels.start : channels.stop]
-    if scales.input_is_colour and scales.trace[layer].sources == (INPUT,):
-        levels = 0.5 + weight / (2 * np.abs(weight).max(axis=(1, 2, 3), keepdims=True) + 1e-30)
-        preparation = scales.trace.network.preparation
-        order = -1 if preparation and preparation.bgr else 1
-        return rgb_colours(levels[:, ::order].swapaxes(0, 1))
-    slices = weight[np.arange(len(weight)), _strongest(weight)]
-    return around_zero("weight", slices).colours(slices, theme)
-
-
-def _draw_stack(canvas: Canvas, rects: list[QRectF], image: QImage) -> None:
-    height = image.height() // len(rects)
-    draw, source = canvas.painter.drawImage, QRectF(0, 0, image.width(), height)
-    for rect in rects:
-        draw(rect, image, source)
-        source.translate(0, height)

@@ -12,6 +12,7 @@ from cnnviz.core.terms import INPUT, PICTURE, Tensor
 from cnnviz.core.trace import Trace
 from cnnviz.files.prepare import brightness
 from cnnviz.paint.theme import Theme
+from cnnviz.story.equations import quantity_of
 
 LEVELS = 255
 LIGHTS = {"light": "#ffffff", "red": "#ff3030", "green": "#30e030", "blue": "#4070ff"}
@@ -106,7 +107,8 @@ class Scales:
         """Give the channel if just one map is drawn."""
         if tensor == PICTURE:
             return self._of_picture(channel)
-        ramp = "gradient" if tensor.is_gradient else "weight" if tensor.role == "param" else "value"
+        quantity = quantity_of(tensor)
+        ramp = "value" if quantity == "plain" else quantity
         array = self.trace.array(tensor)
         if (self.per_map or tensor.role == "param") and channel is not None and array.ndim > 2:
             return around_zero(ramp, array[channel])

@@ -61,7 +61,9 @@ def equation(*parts: Shown | str, exact: bool = True) -> Line:
 def quantity_of(tensor: Tensor | None) -> Quantity:
     if tensor is None or tensor.role in ("target", "loss"):
         return "plain"
-    return "gradient" if tensor.is_gradient else "weight" if tensor.role == "param" else "value"
+    if tensor.is_gradient:
+        return "gradient"
+    return "weight" if tensor.role == "param" else "value"
 
 
 def shown_cell(frame: Frame, cell: Cell, label: str = "", digits: int | None = None) -> Shown:
@@ -173,12 +175,13 @@ def shown_loss(trace: Trace, label: str = "") -> Shown:
 def _softmax_line(frame: Frame) -> Line:
     assert frame.working is not None
     exponentials = frame.working.groups[0].factors[0]
-    own = shown_factor(exponentials, frame.at)._replace(label="exp")
+    # Not a bare "exp", which before a 1 would read as e¹.
+    own = shown_factor(exponentials, frame.at)._replace(label="(this unit's exp)")
     scores = frame.record.input
     lowered = float(scores[frame.at]) - float(scores.max())
     if lowered < TOO_SMALL:
         own = own._replace(label="", written=_exponential(lowered))
-    total = Shown(float(exponentials.values.sum()), label="sum of every exp", digits=4)
+    total = Shown(float(exponentials.values.sum()), label="(sum of them all)", digits=4)
     ratio: Line = [own, "÷", total]
     if frame.record.layer.gives == "log probabilities":
         ratio = ["ln (", *ratio, ")"]

@@ -145,7 +145,6 @@ def _check(setup: Setup) -> None:
         if not all(np.less(at, architecture.input_shape)):
             raise UserError(f"the input has no pixel {at}.")
         edits.with_cell(np.zeros(1, np.float32), (0,), value)
-    if setup.sandbox and [(layer.name, layer.kind) for layer in architecture.layers] != [
-        ("conv", "conv")
-    ]:
+    layers = [(layer.name, layer.kind) for layer in architecture.layers]
+    if setup.sandbox and layers != [("conv", "conv")]:
         raise UserError("it is marked as a sandbox, but its network is not one convolution.")

@@ -1,5 +1,7 @@
 """What the close-up and the overview say around their numbers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from cnnviz.core import layers
 from cnnviz.core.architecture import Architecture
 from cnnviz.core.terms import Tensor
 from cnnviz.files.samples import samples_for
-from cnnviz.paint.canvas import cell_rect
+from cnnviz.paint.canvas import Canvas, cell_rect
 from cnnviz.paint.closeup import draw_closeup, words_for
 from cnnviz.paint.overview import Overview, Still
 from cnnviz.paint.scales import Scales
@@ -105,12 +107,13 @@ def test_a_long_layer_name_does_not_cut_the_updates_title_short():
 
 
 def test_only_a_row_for_each_class_is_named_by_class():
-    story = digits_story()
+    named = replace(cnnviz.load("digits"), classes=tuple("abcdefghij"))
+    story = Story(named.trace(np.ones(named.input_shape)))
     scores = story.trace.scores
 
     def draw(canvas):
         stage = Stage(canvas, ROOM, story.frame_at(0), Scales(story.trace))
-        assert heads_of(stage, scores) is not str
+        assert heads_of(stage, scores)(1) == "b"
         assert heads_of(stage, Tensor(scores.layer, "param", "weight"))(11) == "11"
 
     painted(draw)
@@ -134,3 +137,28 @@ def test_nudging_in_the_sandbox_says_what_stands_in_for_the_loss():
     frame = frame_of(story, "backward/conv/weight")
     answer = questions.ask_nudge(story, questions.nudge_target(frame), lambda _: None)
     assert "Σ output ×" in words_for(frame, "nudge", answer).sentence
+
+
+@pytest.mark.parametrize(
+    ("address", "mode", "words"),
+    [
+        ("forward/softmax/3", "arithmetic", "(this unit's exp) 1 ÷"),
+        ("forward/flatten", "arithmetic", "The list is drawn in rows of"),
+        ("backward/conv2/input", "formula", "All that conv2 input gradient"),
+        ("update/result", "arithmetic", "✓ 8"),
+    ],
+)
+def test_what_could_be_misread_is_spelled_out(address, mode, words):
+    story = digits_story()
+    assert words in " ".join(t for _, t in closeup(story, story.position(address), mode)[1].texts)
+
+
+def test_a_tinted_line_of_code_covers_nothing_of_the_line_above(monkeypatch):
+    texts_before = []
+    monkeypatch.setattr(
+        Canvas, "fill", lambda canvas, *_: texts_before.extend(t for _, t in canvas.texts)
+    )
+    story = digits_story()
+    canvas = closeup(story, story.position("forward/conv2"), "code")[1]
+    assert any("_, channels" in text for _, text in canvas.texts)
+    assert not any("_, channels" in text for text in texts_before)

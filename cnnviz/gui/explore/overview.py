@@ -134,14 +134,12 @@ class OverviewWidget(Painted):
         if layer != self._followed:
             self._followed = layer
             rect, page = self.overview.column(layer).rect, self.scroll_bar.pageStep()
-            if (
-                not self.scroll_bar.value()
-                <= rect.left() - 80
-                < self.scroll_bar.value() + page - rect.width() - 160
-            ):
+            left = self.scroll_bar.value()
+            if rect.left() < left + 80 or rect.right() >= left + page - 80:
                 self.scroll_bar.setValue(int(rect.center().x() - page / 2))
-        filling = self.player.playing and frame.segment.phase == "forward" and frame.done.tobytes()
-        drawn = (frame.segment.first, frame.at[:1], frame.focus, filling)
+        filling = self.player.playing and frame.segment.phase == "forward"
+        filled = frame.done.tobytes() if filling else None
+        drawn = (frame.segment.first, frame.at[:1], frame.focus, filled)
         if drawn != self._drawn:
             self._drawn = drawn
             self.update()

@@ -5,9 +5,9 @@ from PySide6.QtCore import QRectF
 
 from cnnviz.core.arrays import Array, frozen
 from cnnviz.core.terms import Cell, Factor
-from cnnviz.paint.canvas import SMALL
+from cnnviz.paint.canvas import LINE, SMALL
 from cnnviz.paint.grids import Grid, draw_grid, draw_row, single
-from cnnviz.paint.maps import Sheet, lead
+from cnnviz.paint.maps import Sheet, lead, tiled
 from cnnviz.paint.plots import Plot
 from cnnviz.paint.scales import UNCOLOURED, Scale
 from cnnviz.paint.scenes.stage import Stage
@@ -158,6 +158,12 @@ def rearrange(stage: Stage) -> None:
             stage.middle.left(), stage.middle.center().y() + offset, stage.middle.width(), 20
         )
         canvas.text(line, f"{word} {_place(cell)}", SMALL + 2)
+    for cell in (source, frame.cell):
+        width = tiled(stage.trace.array(cell.tensor).shape).shape[1]
+        if len(cell.at) == 1 and width > 1:
+            foot = stage.middle.adjusted(0, stage.middle.height() - LINE, 0, 0)
+            canvas.text(foot, f"The list is drawn in rows of {width}.", colour=stage.theme.muted)
+            break
 
 
 def _place(cell: Cell) -> str:

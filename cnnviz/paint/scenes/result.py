@@ -123,7 +123,7 @@ def _draw_probabilities(stage: Stage, area: QRectF) -> None:
             )
         right = unit == trace.label
         texts = (
-            f"{name(unit)} ✓" if right else name(unit),
+            f"✓ {name(unit)}" if right else name(unit),
             percent(before[unit]),
             percent(after[unit]) if frame.finished else "",
         )

@@ -18,14 +18,17 @@ def draw_formula_view(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
     lines = step_lines(frame)
     spare = max(0, rect.height() - 250) / 2
     rect = rect.adjusted(0, spare, 0, -spare)
-    foot = 26 * len(lines) + 22 * (len(lines) == 1)
+    foot = 48 if len(lines) == 1 else 26 * len(lines)
     top = QRectF(rect.left(), rect.top(), rect.width(), rect.height() - foot - 40)
     draw_formula(canvas, top, frame.segment.topic.formula)
     key = QRectF(rect.left(), top.bottom(), rect.width(), 36)
     canvas.paragraph(key, symbols(frame), BODY, canvas.theme.muted, "centre")
     y = key.bottom() + 4
     if len(lines) == 1 and frame.segment.part != "result":
-        canvas.text(QRectF(rect.left(), y, rect.width(), 22), f"For {frame.cell}:", bold=True)
+        # A stamp or a route is one share of its cell, and the line gives them all.
+        gathers = frame.segment.topic.scene in ("stamp", "route")
+        heading = f"All that {frame.cell} gains:" if gathers else f"For {frame.cell}:"
+        canvas.text(QRectF(rect.left(), y, rect.width(), 22), heading, bold=True)
         y += 22
     for number, line in enumerate(lines):
         draw_line(canvas, QRectF(rect.left(), y + 26 * number, rect.width(), 26), line)
@@ -53,14 +56,18 @@ def draw_code_view(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
             align="right",
             mono=True,
         )
-    for number, line in list(enumerate(_highlighted(listing.lines, theme)))[first:]:
-        row = QRectF(rect.left(), rect.top() + (number - first) * height, rect.width(), height)
-        if number in notes:
-            canvas.fill(row, theme.tint(theme.amber, 0.09))
-        for column, word, colour in line:
-            canvas.text(
-                row.adjusted(letter * column, 0, 0, 0), word, size, colour, align="left", mono=True
-            )
+    rows = {
+        number: QRectF(rect.left(), rect.top() + (number - first) * height, rect.width(), height)
+        for number in range(first, len(listing.lines))
+    }
+    # Before any text, as a tint would cover the underscores of the line above it.
+    for number in notes:
+        canvas.fill(rows[number], theme.tint(theme.amber, 0.09))
+    highlighted = _highlighted(listing.lines, theme)
+    for number, row in rows.items():
+        for column, word, colour in highlighted[number]:
+            place = row.adjusted(letter * column, 0, 0, 0)
+            canvas.text(place, word, size, colour, align="left", mono=True)
         if number in notes:
             after = row.adjusted(letter * (len(listing.lines[number]) + 3), 0, 0, 0)
             canvas.text(after, "← " + ", ".join(notes[number]), size, theme.loss, True, "left")

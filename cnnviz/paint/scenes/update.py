@@ -25,22 +25,7 @@ def update(stage: Stage) -> None:
     gradient = gradient_of(frame.cell).tensor
     scale = stage.scales.of(tensor)
 
-    whole = old.size <= MOST_CELLS
-    part = slice(None) if whole else at[0]
-    now = np.where(frame.done_mask(part), new[part], old[part])
-    title = f"{frame.segment.topic.title}, changing"
-    sheet = Sheet(
-        title,
-        tensor,
-        now,
-        scale,
-        stage.tiles(now.shape, stage.right),
-        meaning="now",
-        step=lambda at: at,
-        channel=None if whole else at[0],
-    )
-    stage.panel(stage.right, sheet, at)
-
+    _draw_all_weights(stage, old, new)
     index, here = _neighbourhood(old.shape, at)
     order = np.ravel_multi_index(index, old.shape)
     moved = (order < frame.step) | ((order == frame.step) & frame.finished)
@@ -101,6 +86,26 @@ def update(stage: Stage) -> None:
             line,
             16 if len(lines) == 1 else 14,
         )
+
+
+def _draw_all_weights(stage: Stage, old: Array, new: Array) -> None:
+    frame = stage.frame
+    tensor, at = frame.cell
+    whole = old.size <= MOST_CELLS
+    part = slice(None) if whole else at[0]
+    now = np.where(frame.done_mask(part), new[part], old[part])
+    title = f"{frame.segment.topic.title}, changing"
+    sheet = Sheet(
+        title,
+        tensor,
+        now,
+        stage.scales.of(tensor),
+        stage.tiles(now.shape, stage.right),
+        meaning="now",
+        step=lambda at: at,
+        channel=None if whole else at[0],
+    )
+    stage.panel(stage.right, sheet, at)
 
 
 def _neighbourhood(shape: tuple[int, ...], at: Index) -> tuple[tuple[Array, ...], Index]:

@@ -1,0 +1,65 @@
+"""The overview's pictures. A column's maps are coloured all at once, as one tall image."""
+
+import math
+
+import numpy as np
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QImage
+
+from cnnviz.core.arrays import Array
+from cnnviz.core.terms import INPUT, PICTURE, Tensor
+from cnnviz.paint.canvas import Canvas
+from cnnviz.paint.columns import Column
+from cnnviz.paint.scales import Scale, Scales, around_zero, image_of, rgb_colours
+from cnnviz.paint.theme import Theme
+
+
+def strongest_slices(weight: Array) -> Array:
+    """For each filter, the channel whose weights are largest."""
+    return np.asarray(np.abs(weight).sum(axis=(2, 3)).argmax(axis=1))
+
+
+def column_images(
+    scales: Scales, column: Column, tensor: Tensor, channels: range, theme: Theme
+) -> list[QImage]:
+    """A column's maps, one below the other in one image; and likewise its filters."""
+    array = scales.trace.array(tensor)
+    if tensor == PICTURE:
+        stacks = [scales.picture_colours(theme)]
+    elif column.name == INPUT:
+        stacks = [scales.of(tensor).colours(array[0], theme)]
+    elif array.size == len(array):
+        values = np.zeros(math.prod(column.cells))
+        values[: array.size] = array.ravel()
+        stacks = [scales.of(tensor).colours(values.reshape(column.cells), theme)]
+    else:
+        # No use colouring many more cells than there are pixels.
+        skip = max(1, int(column.cells[0] / column.first.height() / 2))
+        maps, scale = array[channels.start : channels.stop, ::skip, ::skip], scales.of(tensor)
+        if scales.per_map:
+            limits = np.abs(maps).max(axis=(1, 2), keepdims=True)
+            maps, scale = maps / np.where(limits > 0, limits, 1), Scale(scale.ramp, -1, 1)
+        stacks = [scale.colours(maps, theme)]
+    if column.filter_side:
+        stacks.append(_filter_colours(scales, column.name, channels, theme))
+    return [image_of(stack.reshape(-1, stack.shape[-1])) for stack in stacks]
+
+
+def _filter_colours(scales: Scales, layer: str, channels: range, theme: Theme) -> Array:
+    """A filter on a colour picture is drawn in colour; any other by its strongest slice."""
+    weight = scales.trace[layer].params["weight"][channels.start : channels.stop]
+    if scales.input_is_colour and scales.trace[layer].sources == (INPUT,):
+        levels = 0.5 + weight / (2 * np.abs(weight).max(axis=(1, 2, 3), keepdims=True) + 1e-30)
+        preparation = scales.trace.network.preparation
+        order = -1 if preparation and preparation.bgr else 1
+        return rgb_colours(levels[:, ::order].swapaxes(0, 1))
+    slices = weight[np.arange(len(weight)), strongest_slices(weight)]
+    return around_zero("weight", slices).colours(slices, theme)
+
+
+def draw_stack(canvas: Canvas, rects: list[QRectF], image: QImage) -> None:
+    height = image.height() // len(rects)
+    draw, source = canvas.painter.drawImage, QRectF(0, 0, image.width(), height)
+    for rect in rects:
+        draw(rect, image, source)
+        source.translate(0, height)
