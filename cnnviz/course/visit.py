@@ -79,9 +79,8 @@ class Visit:
                 return Verdict(False, self.fill(slip.say, self.start), wrong)
         say = "Not yet. Try again, or take a hint." if self.question.hints else "Not yet."
         if wrong.size > 1:
-            say = (
-                f"{wrong.size - wrong.sum()} of {wrong.size} are right. Look again at the red ones."
-            )
+            red = "one" if wrong.sum() == 1 else "ones"
+            say = f"{wrong.size - wrong.sum()} of {wrong.size} right. Look again at the red {red}."
         return Verdict(False, say, wrong)
 
     def mark_choice(self, number: int) -> Verdict:

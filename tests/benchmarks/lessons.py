@@ -10,6 +10,7 @@ os.environ["QT_LOGGING_RULES"] = "default.warning=false"
 
 
 def main():
+    from PySide6.QtTest import QTest
     from PySide6.QtWidgets import QApplication
 
     import cnnviz
@@ -17,6 +18,9 @@ def main():
 
     window = cnnviz.show()
     window.resize(1280, 720)
+    settle(window)
+    # The course is read ahead meanwhile, as it is while a person finds the tab.
+    QTest.qWait(1200)
     settle(window)
     began = time.perf_counter()
     window.show_view("learn")

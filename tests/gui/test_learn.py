@@ -99,6 +99,56 @@ def test_the_boxes_in_a_lesson_edit_the_filter(window, bench):
     assert weights[0, 0, :, 1].tolist() == [2, 0, -2] and page.card.is_done
 
 
+def test_typing_replaces_the_number_in_a_box(window, bench):
+    page = open_step(window, "filters-find-features", "Blur")
+    QTest.keyClicks(window.focusWidget(), "2")
+    QTest.mouseClick(page.editor.boxes[4], Qt.MouseButton.LeftButton)
+    QTest.keyClicks(window.focusWidget(), "1/4")
+    settle(window)
+    weight = bench.setup.network.params["conv"]["weight"][0, 0]
+    assert weight.tolist() == [[2, 0, 0], [0, 0.25, 0], [0, 0, 0]]
+
+
+def test_after_a_wrong_grid_typing_mends_the_first_wrong_cell(window):
+    card = open_step(window, "pooling").card
+    for box, text in zip(card.fields.boxes, "8354", strict=True):
+        box.setText(text)
+    click(card.check)
+    QTest.keyClicks(window.focusWidget(), "4")
+    press(window, Qt.Key.Key_Return)
+    assert card.is_done
+
+
+def test_finish_leads_on_to_the_next_lesson_even_with_exercises_left(window):
+    open_step(window, "convolution", "A larger picture")
+    view = window.view("learn")
+    click(view.player.next)
+    assert view.map.resume.text() == "Start lesson 4"
+    press(window, Qt.Key.Key_Return)
+    settle(window)
+    assert view.player.lesson.id == "filters-find-features"
+
+
+def test_a_lesson_left_at_its_end_reopens_at_what_is_unsolved(window):
+    open_step(window, "what-a-network-does", "Sure is not the same as right")
+    view = window.view("learn")
+    view.show_map()
+    click(view.map.rows[0])
+    settle(window)
+    assert view.player.page.visit.step.title == "Draw your own"
+
+
+def test_the_build_tab_stays_in_a_step_that_designs_and_trains(window):
+    page = open_step(window, "design-your-own", "The challenge")
+    for name in ("train", "build"):
+        window.show_view(name)
+        settle(window)
+        assert window.stack.currentWidget() is window.views[name]
+        assert window.is_learning and window.view("learn").player.page is page
+    window.show_view("explore")
+    assert not window.is_learning
+
+
 def test_links_move_the_view_and_terms_explain_themselves(window, bench):
     page = open_step(window, "relu", "In the digit reader")
     page.text.anchorClicked.emit(QUrl("go:forward/relu2"))
@@ -238,6 +288,8 @@ def test_the_checker_passes_a_sound_lesson_and_records_nothing(window):
 
 
 SPOILED = [
+    ('"closeup/window"', '"window"', "Did you mean 'closeup/window'"),
+    ("{{conv[0, 0, 0] = 0}}", "{{loss}", "not closed"),
     ('"closeup/window"', '"closeup/widow"', "nothing called"),
     ('point = ["closeup/window"]', 'point = ["pad"]', "nothing called"),
     ("{{conv[0, 0, 0] = 0}}", "{{conv[0, 0, 0] = 4}}", "the engine gives 0"),

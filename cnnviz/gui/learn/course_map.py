@@ -43,6 +43,8 @@ class CourseMap(QWidget):
     ) -> None:
         super().__init__()
         self.session, self.lessons, self.progress = session, lessons, progress
+        # Finish was just pressed in the lesson before this one.
+        self.following: Lesson | None = None
         self.total = label(kind="muted")
         self.resume = button(
             "Start", "Go on from where you were", lambda: self.picked.emit(self._due()), "primary"
@@ -93,6 +95,8 @@ class CourseMap(QWidget):
 
     def _due(self) -> Lesson:
         """The lesson that was open last, or if that is finished, the next that is not."""
+        if self.following:
+            return self.following
         lessons, progress = list(self.lessons), self.progress
         latest = next((n for n, lesson in enumerate(lessons) if progress.is_latest(lesson)), 0)
         onward = lessons[latest:] + lessons[:latest]

@@ -2,12 +2,26 @@
 
 import numpy as np
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 
 from cnnviz.core.arrays import Array
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import describe, label
+
+
+class Box(QLineEdit):
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        """A first click selects the number, or typing 1/9 before a 0 would make 1/90."""
+        if self.hasFocus():
+            super().mousePressEvent(event)
+        else:
+            self.setFocus(Qt.FocusReason.TabFocusReason)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        """A hand that slips during that click keeps the selection."""
+        if self.selectedText() != self.text():
+            super().mouseMoveEvent(event)
 
 
 class Fields(QWidget):
@@ -27,7 +41,8 @@ class Fields(QWidget):
         grid.setSpacing(3)
         grid.setColumnStretch(2 * shape[1], 1)
         for number, (row, column) in enumerate(np.ndindex(shape)):
-            box = QLineEdit(maxLength=24, alignment=Qt.AlignmentFlag.AlignCenter)
+            box = Box(maxLength=24, alignment=Qt.AlignmentFlag.AlignCenter)
+            box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             place = f", row {row}, column {column}" * (self._wrong.size > 1)
             describe(box, name + place, "A number, such as 3, −1, 0.5 or 1/9")
             box.setFixedWidth({1: 110, 4: 58, 5: 48}.get(shape[1], 66))
@@ -47,6 +62,13 @@ class Fields(QWidget):
     def mark(self, wrong: Array | None) -> None:
         self._wrong = np.zeros_like(self._wrong) if wrong is None else wrong
         self._restyle()
+        if self._wrong.any():
+            self.start_at(int(self._wrong.argmax()))
+
+    def start_at(self, number: int) -> None:
+        """What is typed next replaces this box's number."""
+        self.boxes[number].setFocus()
+        self.boxes[number].selectAll()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Up and Down move between rows. No key typed here goes on to step the pass."""

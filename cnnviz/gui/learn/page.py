@@ -53,8 +53,8 @@ class StepPage(QWidget):
 
     def begin(self) -> None:
         """Once it is on screen."""
-        if self.card and self.card.fields:
-            self.card.fields.boxes[0].setFocus()
+        if fields := (self.card and self.card.fields) or self.editor:
+            fields.start_at(0)
         self._watch()
 
     def end(self) -> None:

@@ -19,10 +19,11 @@ from cnnviz.gui.learn.markup import markup
 from cnnviz.gui.learn.page import StepPage
 from cnnviz.gui.painted import Painted
 from cnnviz.gui.session import Session
-from cnnviz.gui.widgets import ShortLabel, button, column, holder, label, plain_tip, row, set_kind
+from cnnviz.gui.widgets import button, column, holder, label, plain_tip, row, set_kind
 from cnnviz.paint.canvas import Canvas, Hit
 from cnnviz.paint.theme import Theme
 
+LONGEST_TITLE = 60
 DOWNLOAD = (
     "This step uses ResNet-18 as it was trained on ImageNet. That is a download of "
     f"{pretrained.MEGABYTES} MB from huggingface.co, made once. The lesson is complete without it."
@@ -83,7 +84,8 @@ class LessonPlayer(QWidget):
         self.needs_download = False
         self._job: Job | None = None
         self._has_warned = False
-        self.title, self.count = ShortLabel("title"), label(kind="muted")
+        self.title, self.count = label(kind="title", wrap=True), label(kind="muted")
+        self.title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.marks = StepMarks(self.session, self)
         self.marks.clicked.connect(lambda hit: self.go(hit.step[0]))
         self.area = scrolling("Step")
@@ -113,13 +115,12 @@ class LessonPlayer(QWidget):
 
     def open(self, lesson: Lesson, number: int, title: str) -> None:
         self.lesson = lesson
-        self.title.setText(title)
-        self.title.setToolTip(plain_tip(title))
+        self._entitle(title)
         self.go(number)
 
     def close_lesson(self, title: str) -> None:
         self.lesson = None
-        self.title.setText(title)
+        self._entitle(title)
         self.count.clear()
         self.marks.update()
 
@@ -152,6 +153,10 @@ class LessonPlayer(QWidget):
         self.stop()
         self.problem = problem
         self._say(problem, "error")
+
+    def _entitle(self, title: str) -> None:
+        self.title.setText(title[:LONGEST_TITLE] + "…" * (len(title) > LONGEST_TITLE))
+        self.title.setToolTip(plain_tip(title))
 
     def _show(self, visit: Visit | None) -> None:
         self._patience.stop()

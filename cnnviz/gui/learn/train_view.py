@@ -20,13 +20,12 @@ class LessonTrainView(View):
     def __init__(self, window: "MainWindow", on_change: Callable[[], None]) -> None:
         super().__init__(window)
         self._on_change = on_change
-        self._when_built.append(self._set_apart)
+        self.when_built(self._set_apart)
 
     def forget_runs(self) -> None:
         self.trainer.earlier = UnsavedRuns()
 
     def _set_apart(self) -> None:
-        assert self._desk is not None
-        trainer = self._desk.trainer
+        trainer = self.trainer
         trainer.keep, trainer.earlier, trainer.symbols = False, UnsavedRuns(), Symbols(None)
-        self._desk.driver.changed.connect(self._on_change)
+        self.desk.driver.changed.connect(self._on_change)

@@ -79,6 +79,13 @@ class View(QWidget):
         self.hide()
         self.main.explore.show_panels()
 
+    def lends(self, name: str) -> bool:
+        """A step that has a design to train goes to and fro between Build and Train."""
+        start = self.player.page.visit.start if self.player.page else None
+        return name in ("build", "train") and bool(
+            start and start.view == "build" and start.training
+        )
+
     def closing(self) -> None:
         was_in_lesson = self.director.state is not None
         self._put_away(closing=True)
@@ -98,14 +105,17 @@ class View(QWidget):
         self.open_lesson(self.lessons[0])
 
     def open_lesson(self, lesson: Lesson, number: int | None = None) -> None:
-        """Where it was left, unless a step is given. From its last step, it starts again."""
+        """Where it was left, unless a step is given. From its last step, at what is unsolved."""
+        self.map.following = None
         if lesson.path != self._file:
             self._file = None
         if not self.player.lesson or lesson.path != self.player.lesson.path:
             self.director.workshops.is_new_lesson = True
         if number is None:
             number = self.progress.place(lesson)
-            number *= number + 1 < len(lesson.steps)
+            if number + 1 == len(lesson.steps):
+                due = (s for s in lesson.exercises if not self.progress.is_solved(lesson, s))
+                number = lesson.steps.index(next(due, lesson.steps[0]))
         place = f"{self.lessons.index(lesson) + 1}. " if lesson in self.lessons else ""
         self.pages.setCurrentWidget(self.player)
         self.player.open(lesson, number, place + lesson.title)
@@ -171,18 +181,13 @@ class View(QWidget):
 
     def _finish_lesson(self) -> None:
         lesson = self.player.lesson
-        self.show_map()
         if lesson and lesson in self.lessons[:-1]:
+            self.map.following = self.lessons[self.lessons.index(lesson) + 1]
+        self.show_map()
+        self.map.resume.setFocus()
+        if lesson and lesson.exercises:
             solved, count = self.progress.score(lesson)
-            following = self.lessons[self.lessons.index(lesson) + 1]
-            self.session.say(
-                f"{lesson.title}: you solved {solved} of {count}.",
-                [(f"Next: {following.title}", partial(self._begin, following))],
-            )
-
-    def _begin(self, lesson: Lesson) -> None:
-        self.main.show_view("learn")
-        self.open_lesson(lesson)
+            self.session.say(f"You solved {solved} of {count} in that lesson.")
 
     def _open_by_id(self, wanted: str) -> None:
         if lesson := next((lesson for lesson in self.lessons if lesson.id == wanted), None):
@@ -204,6 +209,7 @@ class View(QWidget):
     def _forget(self) -> None:
         with self.session.attempt():
             old = self.progress.forget()
+            self.map.following = None
 
             def undo() -> None:
                 with self.session.attempt():

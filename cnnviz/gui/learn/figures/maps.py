@@ -20,7 +20,7 @@ from cnnviz.story.numbers import full
 from cnnviz.story.numbers import number as number_text
 
 MOST_MAPS, MOST_LAYERS = 3, 7
-GAP, TITLE, FOOT = 14, 2 * LINE + 8, 28
+GAP, TITLE, FOOT, SKIP = 14, 2 * LINE + 8, 28, 44
 NARROWEST, CLASS_NAMES = 76, 64
 
 
@@ -49,7 +49,7 @@ def stack_of(trace: Trace, tensor: Tensor) -> Stack:
 
 
 def reach_of(architecture: Architecture, cell: Cell) -> dict[str, Array]:
-    """For each earlier layer, True at the cells that have a road to this one."""
+    """For each earlier layer, True at the cells that have a path to this one."""
     wanted = {cell.tensor.layer: np.zeros(architecture.shape_of(cell.tensor.layer), bool)}
     wanted[cell.tensor.layer][cell.at] = True
     for node in reversed(list(architecture)):
@@ -87,9 +87,11 @@ class Row:
         role: Role = "output_grad" if back else "output"
         self.stacks = [stack_of(self.trace, Tensor(name, role)) for name in self.names]
         self.weights = [_weights_of(self.trace, name, back) for name in self.names[1:]]
-        height = area.height() - TITLE - FOOT
+        has_skip = any(len(self.trace[name].sources) > 1 for name in self.names[1:])
+        foot = FOOT + SKIP * has_skip
+        height = area.height() - TITLE - foot
         shown = [stack for stack in self.weights if stack]
-        self.small = min([42 if len(shown) == 1 else 27, *(_side_for(s, height) for s in shown)])
+        self.small = min([_weight_side(shown), *(_side_for(stack, height) for stack in shown)])
         # A long network has no room to spare between its layers.
         margin = 56 if len(self.names) <= 3 else 26
         self.gaps = [
@@ -99,11 +101,11 @@ class Row:
         self.classes = self.trace.network.classes if self.stacks[-1].is_list else ()
         room = area.width() - sum(self.gaps) - CLASS_NAMES * bool(self.classes)
         # The same for every map, so that shrinking is seen.
-        self.side = min(60, *(_side_for(stack, height) for stack in self.stacks))
+        self.side = min(76, *(_side_for(stack, height) for stack in self.stacks))
         while self.side > 0.01 and sum(map(self._width, self.stacks)) > room:
             self.side *= 0.98
         self.left = area.left() + (room - sum(map(self._width, self.stacks))) / 2
-        self.middle = area.center().y() + (TITLE - FOOT) / 2
+        self.middle = area.center().y() + (TITLE - foot) / 2
 
     def draw(self, reach: dict[str, Array]) -> None:
         x, places = self.left, {}
@@ -199,6 +201,13 @@ def _title_of(weight: Array) -> str:
     if weight.ndim == 2:
         return "weights"
     return "filter" if len(weight) == 1 else "filters" if weight.shape[1] == 1 else "filter 0"
+
+
+def _weight_side(shown: list[Stack]) -> float:
+    """Weights have more room, the fewer they are."""
+    if sum(stack.values.shape[2] for stack in shown) <= 2:
+        return 58
+    return 42 if len(shown) == 1 else 27
 
 
 def _side_for(stack: Stack, height: float) -> float:

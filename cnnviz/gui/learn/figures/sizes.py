@@ -52,7 +52,7 @@ class Sizes(Figure):
                 canvas.fill(QRectF(left, bar.top(), length, 14), colours[place], min(3, length / 2))
             canvas.landmarks[title] = QRectF(left - 4, top + 4, width - 12, height * len(lines) - 8)
         return (
-            "Depth counts the convolutions and dense layers on the longest road through. "
+            "Depth counts the convolutions and dense layers on the longest path through. "
             "Multiplications are for one picture."
         )
 
