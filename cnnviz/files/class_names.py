@@ -14,6 +14,8 @@ NUMBER = re.compile(r"[0-9]{1,9}(\.0)?")
 NUMBERED = re.compile(r"([0-9]{1,9})(?:\s*[:,;.)=\t]\s*|\s+)(\S.*)")
 # "'cat': 3", from a printed class_indices.
 NAME_FIRST = re.compile(r"^(['\"].*['\"]):\s*([0-9]+)$")
+# Markdown's, around a list that was copied from a chat or a README.
+FENCE = re.compile(r"^```\w*\s*?$", re.MULTILINE)
 # WordNet's id, which starts each line of ImageNet's synset list.
 SYNSET = re.compile(r"^n[0-9]{8}\s+")
 
@@ -25,7 +27,7 @@ def read_class_names(path: Path) -> tuple[str, ...]:
 
 def parse_class_names(text: str) -> tuple[str, ...]:
     """A name a line, perhaps numbered; names with commas between; or JSON."""
-    text = text.strip()
+    text = FENCE.sub("", text).strip()
     if not text:
         raise UserError("the list of class names is empty.")
     if "\0" in text:

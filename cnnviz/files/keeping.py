@@ -10,7 +10,6 @@ import filelock
 import msgspec
 
 from cnnviz.errors import UserError
-from cnnviz.files.reading import reading
 from cnnviz.files.saving import save_bytes
 
 Kept = TypeVar("Kept", bound=msgspec.Struct)
@@ -29,15 +28,18 @@ def read_kept(path: Path, kind: type[Kept]) -> tuple[Kept, str]:
 def write_kept(path: Path, value: msgspec.Struct) -> None:
     """Saves what has changed since the last read or write, and keeps other copies' changes."""
     kind, ours = type(value), msgspec.structs.asdict(value)
-    with reading(path.parent):
+    try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(path.with_suffix(".lock"), timeout=2):
             old = msgspec.structs.asdict(_known.get(path) or kind())
             theirs = msgspec.structs.asdict(_read(path, kind)[0]) if path.exists() else old
             if theirs["version"] > msgspec.structs.asdict(kind())["version"]:
-                raise UserError(f"a newer cnnviz wrote {path.name}, so it is left unchanged.")
+                raise UserError(f"{path}: a newer cnnviz wrote it, so it is left unchanged.")
             merged = kind(**{key: _field(old[key], ours[key], theirs[key]) for key in ours})
             save_bytes(path, msgspec.json.format(msgspec.json.encode(merged)))
+    except OSError as error:
+        cause = error.strerror or "another cnnviz is writing it"
+        raise UserError(f"{path}: cannot write it: {cause}.") from error
     _known[path] = copy.deepcopy(value)
 
 

@@ -56,3 +56,7 @@ def test_any_text_gives_names_or_a_message(text):
     except UserError:
         return
     assert names and all(name and isinstance(name, str) for name in names)
+
+
+def test_a_markdown_fence_is_not_a_class():
+    assert parse_class_names("```csv\nid,name\n0,cat\n1,dog\n```\n") == ("cat", "dog")

@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import cnnviz
 from cnnviz.errors import UserError
@@ -86,3 +88,13 @@ def test_a_private_file_stays_private(path):
     path.chmod(0o600)
     save_bytes(path, b"new")
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+@given(place=st.integers(0, 150), scrap=st.binary(max_size=3))
+def test_damaged_settings_open_or_are_set_aside(tmp_path_factory, place, scrap):
+    content, folder = (STORED / "settings-1.json").read_bytes(), tmp_path_factory.mktemp("kept")
+    content = content[:place] + scrap + content[place + 1 :]
+    (folder / "settings.json").write_bytes(content)
+    damage = read_kept(folder / "settings.json", Settings)[1]
+    [kept] = folder.iterdir()
+    assert kept.read_bytes() == content and (kept.name in damage) == ("damaged" in kept.name)

@@ -47,7 +47,8 @@ def _read(path: Path) -> Network:
         except UserError as error:
             faults.append((graph.reached, str(error)))
     else:
-        if (written := details and _as_written(model, graph, details, path.stem)) is None:
+        written = _as_written(model, graph, details, path.stem) if details else None
+        if written is None:
             raise UserError(max(faults, key=lambda fault: fault[0])[1])
         network = written
     if details is not None:
