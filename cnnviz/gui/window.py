@@ -192,7 +192,11 @@ class MainWindow(QMainWindow):
     def adjust_input(self) -> None:
         from cnnviz.gui.explore.stages import StagesDialog
 
-        open_dialog(StagesDialog(self.session, self))
+        outcome = self.session.bench.outcome
+        if outcome and outcome.prepared and outcome.prepared.stages:
+            open_dialog(StagesDialog(self.session, self))
+        else:
+            self.session.say("Draw or open a picture first. This input has nothing to adjust.")
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         modifiers = event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier

@@ -10,7 +10,7 @@ from PIL import Image
 from PySide6.QtCore import QPoint, QRect, QSize, Qt
 from PySide6.QtGui import QScreen
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QFileDialog, QPushButton
+from PySide6.QtWidgets import QDialog, QFileDialog, QPushButton
 
 import cnnviz
 from cnnviz.gui import text_size
@@ -108,6 +108,14 @@ def test_a_message_hides_no_control(window, words):
             each.mapTo(window, QPoint(0, each.height() // 2 - 10)), QSize(each.width(), 20)
         )
         assert not (each.isVisible() and place.intersects(window.banner.geometry())), each.text()
+
+
+def test_adjusting_bare_numbers_gives_a_message_and_no_empty_dialog(window):
+    window.entries["sandbox"].do()
+    settle(window)
+    window.entries["adjust"].do()
+    assert not window.findChildren(QDialog)
+    assert "nothing to adjust" in window.banner.message.text()
 
 
 def test_a_text_size_is_kept_only_if_the_window_would_fit(window, monkeypatch):

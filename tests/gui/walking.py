@@ -29,6 +29,7 @@ from cnnviz.files import pretrained
 from cnnviz.files.samples import sample
 from cnnviz.gui.explore.pad import Pad
 from cnnviz.gui.painted import Painted
+from cnnviz.gui.train.driver import Driver
 from cnnviz.workbench.setup import run
 from tests.gui.driving import click_at, drag, point_at, settle
 
@@ -252,10 +253,17 @@ class Walk:
         window, bench = self.window, self.window.session.bench
         window.explore.player.pause()
         window.resize(*SIZE)
-        for job in window.session.jobs.running:
-            if job.cancellable and job.done is not None:
-                job.cancel()
-        settle(window)
+        for driver in window.findChildren(Driver):
+            driver.pause()
+        # A long job may not have reported yet, or may be waiting its turn.
+        deadline = time.monotonic() + 60
+        while window.session.jobs.running and time.monotonic() < deadline:
+            for job in window.session.jobs.running:
+                if job.cancellable and job.done is not None:
+                    job.cancel()
+            time.sleep(0.002)
+            QApplication.processEvents()
+        settle(window, 60)
         if bench.story:
             fresh = run(bench.setup).story.trace
             np.testing.assert_allclose(bench.story.trace.output, fresh.output, rtol=1e-3, atol=1e-4)

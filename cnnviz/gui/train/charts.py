@@ -80,7 +80,9 @@ class Graph(pg.GraphicsView):  # type: ignore[misc]
             curve.hide()
         for curve, line in zip(self.curves, plot.lines, strict=False):
             values = np.log10(line.values.clip(TINY)) if plot.is_logarithmic else line.values
-            pen = pg.mkPen(line.colour, width=line.width, cosmetic=True)
+            # A cosmetic pen's width is in the screen's own pixels. Hairlines stay: they are quick.
+            width = line.width * self.devicePixelRatioF() if line.width > 1 else 1
+            pen = pg.mkPen(line.colour, width=width, cosmetic=True)
             pen.setCapStyle(Qt.PenCapStyle.RoundCap)
             # One long, wide, smooth path is far slower to draw than its pieces.
             curve.setSegmentedLineMode("on" if line.width > 1 else "off")

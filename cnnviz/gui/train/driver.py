@@ -234,8 +234,10 @@ class Driver(QObject):
         is_small = trainer.recipe.network.architecture.multiplications < READY_AHEAD
         try:
             if not (trainer.source == SYMBOLS and trainer.symbols.lacking):
-                trainer.load(progress)
-                if untouched and is_small:
+                shape = trainer.load(progress).input_shape
+                # Resizing every picture for the network is slow too, so it waits for Start.
+                fits = trainer.fresh or trainer.recipe.network.input_shape == shape
+                if untouched and is_small and fits:
                     trainer.prepare(progress)
         finally:
             if untouched and trainer.changes:

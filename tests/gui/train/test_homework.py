@@ -100,6 +100,21 @@ def test_the_refitted_shape_is_shown(desk):
     assert desk.choices.fitted.text() == "1 × 8 × 8 → 3"
 
 
+def test_pictures_are_resized_only_once_start_is_pressed(window, desk, trainer):
+    trainer.choose(fresh=False)
+    settle(window)
+    assert trainer.experiment is None
+    push(window, desk.transport.batch)
+    assert trainer.experiment.data.input_shape == (1, 28, 28)
+
+
+def test_curves_keep_their_width_on_a_dense_screen(window, desk, monkeypatch):
+    graph = desk.charts["loss"].graph
+    monkeypatch.setattr(graph, "devicePixelRatioF", lambda: 2.0)
+    push(window, desk.transport.epoch)
+    assert graph.curves[-1].opts["pen"].widthF() == 4
+
+
 def test_old_runs_are_freed(window, desk, trainer):
     runs = []
     for _ in range(3):
