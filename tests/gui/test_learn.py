@@ -9,8 +9,9 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QPushButton, QToolTip
 
 import cnnviz
-from cnnviz.course.lesson import read_lesson
+from cnnviz.course.lesson import bundled_lessons, read_lesson
 from cnnviz.course.progress import Progress, progress_path
+from cnnviz.course.visit import Visit
 from cnnviz.files import pretrained
 from cnnviz.files.runs import unfinished_runs
 from cnnviz.files.samples import sample
@@ -50,6 +51,12 @@ def test_only_the_first_start_offers_lesson_1(qapp):
     settle(second)
     assert not second.banner.isVisible()
     second.close()
+
+
+def test_lessons_that_are_read_once_share_nothing_that_they_open():
+    first, second = bundled_lessons()[2], bundled_lessons()[2]
+    Visit(first, 0)
+    assert first.opened and not second.opened and first.steps is second.steps
 
 
 def test_a_question_is_refused_explained_and_then_played(window, bench):
