@@ -162,6 +162,11 @@ def _prepare(setup: Setup) -> Prepared:
     if isinstance(source, np.ndarray):
         x = passes.checked(source, network.input_shape, "input")
         return Prepared(x, False, (), f"{shape_text(x.shape[1:])} numbers, as given")
+    if network.preparation is None:
+        raise UserError(
+            f"{network.name} does not say how pictures were scaled for it. "
+            "Set that under Network ▸ Input and classes."
+        )
     if isinstance(source, tuple):
         return prepare_drawing(source, network, setup.adjustments)
     return prepare_picture(source, network, setup.adjustments)

@@ -19,7 +19,7 @@ from cnnviz.paint.scenes.tables import heads_of
 from cnnviz.story import captions, code
 from cnnviz.story.others import on_other_pictures, other_inputs
 from cnnviz.story.story import Story
-from cnnviz.workbench import questions
+from cnnviz.workbench import pokes, questions
 from cnnviz.workbench.sandbox import Sandbox, sandbox_setup
 from cnnviz.workbench.setup import run
 from tests import strategies
@@ -162,3 +162,8 @@ def test_a_tinted_line_of_code_covers_nothing_of_the_line_above(monkeypatch):
     canvas = closeup(story, story.position("forward/conv2"), "code")[1]
     assert any("_, channels" in text for _, text in canvas.texts)
     assert not any("_, channels" in text for text in texts_before)
+
+
+def test_unknown_scaling_points_to_the_menu_and_not_to_the_command_line():
+    setup = pokes.first_setup(replace(cnnviz.load("digits"), preparation=None))
+    assert "Network ▸ Input and classes" in run(setup).problem
