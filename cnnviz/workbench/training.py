@@ -75,9 +75,15 @@ class Trainer:
     @property
     def data(self) -> DataSet | None:
         """The chosen data, once it is loaded."""
-        loaded, recipe = self._loaded, self.recipe
-        is_chosen = loaded and loaded[0] == recipe.source and loaded[1] is recipe.drawings
-        return loaded[2] if loaded and is_chosen else None
+        loaded, recipe, experiment = self._loaded, self.recipe, self.experiment
+        known = [loaded] if loaded else []
+        # Other data may have been looked at since the run began.
+        if experiment:
+            known.append((experiment.recipe.source, experiment.recipe.drawings, experiment.data))
+        for source, drawings, data in known:
+            if source == recipe.source and drawings is recipe.drawings:
+                return data
+        return None
 
     @property
     def summary(self) -> Summary | None:

@@ -165,3 +165,12 @@ def test_damaged_drawings_are_set_aside_not_replaced(user_folder):
 def test_it_needs_no_qt():
     code = "import sys, cnnviz.workbench.training; sys.exit('PySide6' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_going_back_to_a_run_brings_its_data_back(trainer):
+    trainer.train(batches=1)
+    bars = trainer.source
+    trainer.choose_data("shapes")
+    trainer.load()
+    trainer.choose_data(bars)
+    assert trainer.data is trainer.experiment.data
