@@ -18,7 +18,7 @@ from markdown_it import MarkdownIt
 from cnnviz.course.schema import VERSION, Change, Header, Question, Task
 from cnnviz.errors import UserError
 from cnnviz.files.architectures import TYPES
-from cnnviz.files.reading import read_text, reading
+from cnnviz.files.reading import LONG_KEY, read_text, reading
 
 BLOCKS: dict[str, Any] = {
     "lesson": Header,
@@ -285,8 +285,11 @@ def _prose(lines: list[str], start: int, end: int, blocks: dict[str, tuple[int, 
 
 
 def _read_block(kind: str, source: Source) -> Any:
+    body = "\n".join(source.lines[1:-1])
+    if LONG_KEY.search(body):
+        raise Mistake.at(source.path, source.first, "this block has a key of more than 100 parts.")
     try:
-        table = tomllib.loads("\n".join(source.lines[1:-1]))
+        table = tomllib.loads(body)
     except (ValueError, RecursionError) as error:
         cause, _, place = str(error).partition(" (at ")
         found = re.match(r"line (\d+)", place)

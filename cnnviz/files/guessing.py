@@ -1,6 +1,5 @@
 """Finding out how an imported network wants its pictures, which its file does not say."""
 
-import math
 from dataclasses import dataclass, field, replace
 
 import msgspec
@@ -8,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from cnnviz.core.arrays import Array, Progress, no_progress
-from cnnviz.core.layers import Rescale
+from cnnviz.core.conventions import divides_pixels
 from cnnviz.core.network import Network
 from cnnviz.core.preparation import CLOTHES, HANDWRITING, Preparation
 from cnnviz.files.datasets.bundled import DIGITS, GARMENTS, bundled_split
@@ -51,7 +50,7 @@ def settle_preparation(network: Network, progress: Progress = no_progress) -> Ne
     """The network with a preparation, and a sentence that says how that was found; or unchanged."""
     if network.preparation is not None:
         return network
-    if network.input_shape[0] == 3 and _divides_pixels(network):
+    if network.input_shape[0] == 3 and divides_pixels(network.architecture):
         preparation = Preparation(resize="stretch").with_scaling("0..255")
         found = "Its first layer rescales pixels of 0..255, so it is given those."
         return replace(network, preparation=preparation, description=_more(network, found))
@@ -108,14 +107,6 @@ def _samples(name: str, network: Network) -> list[tuple[Array, int]]:
         fitted = ImageOps.pad(picture, (width, height), Image.Resampling.BILINEAR)
         samples.append((np.asarray(fitted, np.float32)[None] / 255, int(split.labels[number])))
     return samples
-
-
-def _divides_pixels(network: Network) -> bool:
-    first = network.layers[0]
-    usual = (1 / 255, 1 / 127.5)
-    return isinstance(first, Rescale) and any(
-        math.isclose(first.scale, s, rel_tol=0.01) for s in usual
-    )
 
 
 def _more(network: Network, sentence: str) -> str:

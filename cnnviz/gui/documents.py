@@ -18,12 +18,12 @@ from cnnviz.core.network import Network
 from cnnviz.files import networks, pictures, pretrained
 from cnnviz.files.architectures import built_in_architectures, save_design
 from cnnviz.files.network_file import save_network
-from cnnviz.files.places import asset, user_folder
+from cnnviz.files.places import asset
 from cnnviz.gui.dialogs import ask_to_open, ask_to_save, open_dialog, usual_folder
 from cnnviz.gui.jobs import Job
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import add_item
-from cnnviz.workbench import Setup, moments, pokes
+from cnnviz.workbench import Setup, moments, pokes, unsaved
 from cnnviz.workbench.bench import Place
 from cnnviz.workbench.sandbox import Sandbox
 
@@ -121,7 +121,7 @@ class Documents(QObject):
     @property
     def slide_show(self) -> list[Path]:
         """The moments in the present one's folder, in the order of their names: 2 before 10."""
-        if self.moment is None or self.moment == last_work():
+        if self.moment is None or self.moment.parent == unsaved.folder():
             return []
         # macOS leaves a hidden twin of each file on a memory stick.
         files = self.moment.parent.glob(f"[!.]*{moments.SUFFIX}")
@@ -200,7 +200,7 @@ class Documents(QObject):
         own = setup.edited or setup.pixels or (setup.strokes and not setup.source_name)
         if own and history.past and self.bench.outcome:
             with self.session.attempt():
-                moments.save_moment(self.bench.outcome, self.bench.place, last_work())
+                unsaved.keep(self.bench.outcome, self.bench.place)
 
     def ask_about_input(self) -> None:
         from cnnviz.gui.network_dialog import NetworkDialog
@@ -231,9 +231,10 @@ class Documents(QObject):
             add_item(menu, name, partial(self.open, Path(name)))
         if self.session.settings.recent:
             menu.addSeparator()
-        add_item(
-            menu, "The last unsaved work", lambda: self.open(last_work()), last_work().exists()
-        )
+        for path in unsaved.kept():
+            add_item(menu, f"Unsaved work, {unsaved.when(path)}", partial(self.open, path))
+        if menu.isEmpty():
+            add_item(menu, "Nothing yet", lambda: None, enabled=False)
 
     def open_sandbox(self) -> None:
         pokes.open_sandbox(self.bench, self.bench.setup.sandbox or Sandbox())
@@ -251,7 +252,11 @@ class Documents(QObject):
         def finish(result: Read) -> None:
             with self.session.attempt():
                 use(result)
-                if isinstance(source, Path) and not _is_bundled(source) and source != last_work():
+                if (
+                    isinstance(source, Path)
+                    and not _is_bundled(source)
+                    and source.parent != unsaved.folder()
+                ):
                     self._remember(source)
 
         if slot in self._opening:
@@ -297,10 +302,6 @@ class Documents(QObject):
         settings, name = self.session.settings, str(path.resolve())
         settings.recent = [name, *(old for old in settings.recent if old != name)][:MOST_RECENT]
         self.session.save_settings()
-
-
-def last_work() -> Path:
-    return user_folder() / f"last-work{moments.SUFFIX}"
 
 
 def _name_order(path: Path) -> tuple[str, str]:

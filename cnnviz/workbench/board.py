@@ -187,13 +187,16 @@ class Board:
         # A design that was undone can still be redone, so it too must outlast a restart.
         undone = [draft for _, draft in own.history.future[:1] if not present.edited]
         aside = _with(undone[0], own.aside) if undone else own.aside
-        if present.edited or aside or kept_path().exists():
+        # Another copy of the app may replace the present design, but only adds to this list.
+        if present.edited and present not in aside:
+            aside = (present, *aside)
+        if aside or kept_path().exists():
             write_kept(kept_path(), Kept(present=present if present.edited else None, aside=aside))
 
     def restore(self, resume: bool = True) -> str:
         """Bring back what was kept, on the board or aside. Gives a message if it is damaged."""
         kept, damage = read_kept(kept_path(), Kept)
-        self.aside = kept.aside
+        self.aside = tuple(draft for draft in kept.aside if draft != kept.present)
         if kept.present and resume:
             self.open(kept.present)
         elif kept.present:

@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cnnviz.core.arrays import Progress, Shape
-from cnnviz.core.conventions import divides_pixels, with_softmax_for_sigmoid
 from cnnviz.core.data import DataSet
 from cnnviz.core.edits import with_channels_off
 from cnnviz.core.network import Network
-from cnnviz.core.preparation import SCALINGS, Preparation
+from cnnviz.core.preparation import Preparation
 from cnnviz.core.training import Settings, fresh_network
 from cnnviz.files.datasets import from_drawings, load_data
 from cnnviz.files.datasets.drawings import Drawings
@@ -40,11 +39,10 @@ class Recipe:
     def first_weights(self, data: DataSet) -> Network:
         """Where the data has another number of classes, the last layer always starts afresh."""
         name, about = self.network.name.split(AT)[0], f"Trained on {data.name}."
-        architecture = with_softmax_for_sigmoid(self.network.architecture)
+        architecture = self.network.architecture
         fresh = fresh_network(architecture, data, self.settings.seed, name=name, description=about)
         if self.fresh:
-            is_own = divides_pixels(architecture)
-            return replace(fresh, preparation=SCALINGS["0..255"]) if is_own else fresh
+            return fresh
         own = with_channels_off(self.network, sorted(self.off))
         kept = {
             node.name: own.params[node.name]

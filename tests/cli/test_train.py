@@ -102,3 +102,14 @@ def test_ctrl_c_saves_what_was_learned():
         _, errors = process.communicate()
     assert process.returncode == 130 and b"Traceback" not in errors
     assert load_network("mine.cnnviz").training["test_accuracy"] > 0.9
+
+
+def test_a_tutorials_rescaling_and_last_sigmoid_do_not_stop_it_learning(tmp_path):
+    layers = ['"rescale"\nscale = 0.00392', '"flatten"', '"dense"\nunits = 1', '"sigmoid"']
+    text = "input = [1, 8, 8]\n" + "".join(f"[[layer]]\nkind = {layer}\n" for layer in layers)
+    (tmp_path / "tutorial.toml").write_text(text)
+    assert cnnviz("train tutorial.toml --data bars.npz --out mine.cnnviz").exit_code == 0
+    network = load_network("mine.cnnviz")
+    assert network.preparation.scaling == "0..255"
+    assert network.layers[-1].kind == "softmax"
+    assert network.training["test_accuracy"] > 0.8

@@ -128,3 +128,9 @@ def test_any_damage_loads_or_is_explained(at, cut, scrap):
         lesson = parse_lesson(TEXT[:at] + scrap + TEXT[at + cut :], Path("damaged.md"))
         for number in range(len(lesson.steps)):
             assert Visit(lesson, number).start.outcome.setup
+
+
+def test_a_key_that_would_stall_the_parser_is_refused(tmp_path):
+    path = write(tmp_path, "wait = true", "a." * 5_000 + "b = 1")
+    with pytest.raises(UserError, match="more than 100 parts"):
+        read_lesson(path)

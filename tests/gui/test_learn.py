@@ -15,10 +15,10 @@ from cnnviz.course.visit import Visit
 from cnnviz.files import pretrained
 from cnnviz.files.runs import unfinished_runs
 from cnnviz.files.samples import sample
-from cnnviz.gui.documents import last_work
 from cnnviz.gui.learn.checking import Checker
 from cnnviz.gui.learn.markup import markup
 from cnnviz.gui.learn.pointer import locate
+from cnnviz.workbench import unsaved
 from cnnviz.workbench.moments import read_moment
 from tests.gui.driving import click, click_at, draw, find_spot, press, settle, type_into
 from tests.lessons import STORED, lesson_with, line_of, write
@@ -208,7 +208,7 @@ def test_closing_in_a_lesson_keeps_the_users_drawing(window, explore):
     draw(explore.sidebar.input.pad, OWN)
     open_step(window, "pooling")
     window.close()
-    assert read_moment(last_work())[0].strokes[0] == pytest.approx(np.array(OWN[0]), abs=0.01)
+    assert read_moment(unsaved.kept()[0])[0].strokes[0] == pytest.approx(np.array(OWN[0]), abs=0.01)
 
 
 def test_a_lessons_state_can_be_taken_to_explore_and_undone(window, bench):

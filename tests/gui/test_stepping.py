@@ -7,6 +7,7 @@ from PySide6.QtCore import QPointF, Qt
 import cnnviz
 from cnnviz.files.places import asset
 from cnnviz.files.samples import sample
+from cnnviz.workbench import unsaved
 from cnnviz.workbench.bench import Place
 from tests.gui.driving import choose, click, drag, press, settle
 
@@ -168,14 +169,14 @@ def test_saved_moments_are_a_slide_show(window, bench, tmp_path):
         assert window.presenting
 
 
-def test_unsaved_work_can_be_reopened_after_closing(window, bench, user_folder):
+def test_unsaved_work_can_be_reopened_after_closing(window, bench):
     bench.go(Place("update/result"))
     settle(window)
     click(window.explore.closeup.controls.random)
     loss = bench.story.trace.loss
     window.close()
     again = cnnviz.show()
-    again.documents.open(user_folder / "last-work.moment")
+    again.documents.open(unsaved.kept()[0])
     settle(again)
     assert again.session.bench.story.trace.loss == loss
     again.close()

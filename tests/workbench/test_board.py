@@ -11,6 +11,7 @@ from cnnviz.core.architecture import Architecture
 from cnnviz.core.layers import KINDS
 from cnnviz.core.network import Network
 from cnnviz.errors import Cancelled, UserError
+from cnnviz.files import keeping
 from cnnviz.files.architectures import built_in_architectures
 from cnnviz.files.networks import load_design
 from cnnviz.files.pasted import read_code
@@ -290,3 +291,15 @@ def test_making_weights_can_be_cancelled_and_matches_the_engines_own():
     expected = Network.untrained(Architecture((1, 28, 28), design.architecture.layers))
     made = building.build_network(design, [])
     assert np.array_equal(made.params["conv2"]["weight"], expected.params["conv2"]["weight"])
+
+
+def test_two_copies_keep_each_others_designs(monkeypatch):
+    boards = [Board(DIGITS), Board(DIGITS)]
+    for filters, board in zip((3, 5), boards, strict=True):
+        # Each copy is a process of its own, which has read nothing yet.
+        monkeypatch.setattr(keeping, "_known", {})
+        board.set("conv1", filters=filters)
+        board.keep()
+    later = Board(DIGITS)
+    later.restore()
+    assert (later.draft, later.aside) == (boards[1].draft, (boards[0].draft,))

@@ -15,11 +15,13 @@ import numpy as np
 
 from cnnviz.core.architecture import Architecture
 from cnnviz.core.arrays import Array, Params, Progress, no_progress
+from cnnviz.core.conventions import divides_pixels, with_softmax_for_sigmoid
 from cnnviz.core.data import DataSet
 from cnnviz.core.fitting import fit_to_data
 from cnnviz.core.kernels.tuned.scores import GUESS, LOSS
 from cnnviz.core.network import Network
 from cnnviz.core.operations import Map
+from cnnviz.core.preparation import SCALINGS
 from cnnviz.core.training import history, sampling
 from cnnviz.core.training.engine import Engine, all_cores
 from cnnviz.core.training.evaluation import Evaluation, batch_size_for, evaluate
@@ -36,7 +38,11 @@ FIRST_CHECK = 8
 
 def fresh_network(architecture: Architecture, data: DataSet, seed: int, **details: Any) -> Network:
     """Random weights, with the input shape and the classes of the data."""
-    fitted = fit_to_data(architecture, data.input_shape, len(data.classes))
+    fitted = fit_to_data(
+        with_softmax_for_sigmoid(architecture), data.input_shape, len(data.classes)
+    )
+    if divides_pixels(architecture):
+        details["preparation"] = SCALINGS["0..255"]
     return Network.untrained(fitted, seed, **details)
 
 

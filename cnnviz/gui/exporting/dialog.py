@@ -65,6 +65,8 @@ def copy_closeup(window: "MainWindow") -> None:
 def subject_of(window: "MainWindow") -> Subject:
     bench, asker, train = window.session.bench, window.explore.asker, window.views.get("train")
     experiment = train.trainer.experiment if train and train.is_built else None
+    if experiment and not experiment.standing.step:
+        experiment = None  # Its charts are still empty.
     # A question that has no answer yet cannot be shown.
     is_shown = asker.answer or bench.mode in ("formula", "code")
     classes = len(bench.setup.network.class_names)

@@ -1,0 +1,35 @@
+"""Work that was on the bench when a window closed, kept as moments."""
+
+import time
+from pathlib import Path
+
+from cnnviz.files.places import user_folder
+from cnnviz.files.reading import reading
+from cnnviz.workbench.bench import Place
+from cnnviz.workbench.moments import SUFFIX, save_moment
+from cnnviz.workbench.setup import Outcome
+
+MOST = 10
+
+
+def folder() -> Path:
+    return user_folder() / "unsaved"
+
+
+def kept() -> list[Path]:
+    """Newest first. Each is named after its time, in nanoseconds."""
+    paths = (path for path in folder().glob(f"*{SUFFIX}") if path.stem.isdecimal())
+    return sorted(paths, reverse=True)
+
+
+def when(path: Path) -> str:
+    return time.strftime("%d %b, %H:%M", time.localtime(int(path.stem) / 1e9))
+
+
+def keep(outcome: Outcome, place: Place) -> None:
+    with reading(folder()):
+        folder().mkdir(parents=True, exist_ok=True)
+    save_moment(outcome, place, folder() / f"{time.time_ns()}{SUFFIX}")
+    with reading(folder()):
+        for old in kept()[MOST:]:
+            old.unlink(missing_ok=True)
