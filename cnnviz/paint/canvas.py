@@ -1,7 +1,7 @@
 """A painter that speaks in text, boxes and lines, and remembers what lies under each point."""
 
 from collections.abc import Callable, Iterable
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Literal, NamedTuple, cast
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
@@ -9,6 +9,7 @@ from PySide6.QtGui import QBrush, QColor, QFont, QFontMetricsF, QPainter, QPaint
 
 from cnnviz.core.arrays import Array, Index
 from cnnviz.core.terms import Cell
+from cnnviz.paint.per_thread import cached_per_thread
 from cnnviz.paint.scales import image_of
 from cnnviz.paint.theme import Theme, font
 from cnnviz.story.equations import Line
@@ -78,7 +79,7 @@ def fitted(room: QRectF, width: float, height: float) -> QRectF:
     return rect
 
 
-@cache
+@cached_per_thread
 def _metrics(size: int, bold: bool, mono: bool) -> QFontMetricsF:
     return QFontMetricsF(font(size, bold, mono))
 

@@ -6,6 +6,7 @@ from PySide6.QtCore import QRectF, QSizeF
 from PySide6.QtSvg import QSvgRenderer
 
 from cnnviz.paint.canvas import Canvas
+from cnnviz.paint.per_thread import cached_per_thread
 from cnnviz.paint.theme import Theme
 
 
@@ -22,7 +23,7 @@ def formula_svg(latex: str, theme: Theme, size: int = 22, inline: bool = False) 
     return str(Latex(latex, size=size, color=theme.text, inline=inline).svg()).encode()
 
 
-@lru_cache(maxsize=32)
+@cached_per_thread
 def _renderer(latex: str, theme: Theme) -> QSvgRenderer:
     # In SVG and PDF, Qt would outline every symbol, unless the outline is said to be clear.
     clear = b'<svg stroke="black" stroke-opacity="0" '

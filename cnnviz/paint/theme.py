@@ -6,6 +6,7 @@ from functools import cache
 from PySide6.QtGui import QColor, QFont, QFontDatabase
 
 from cnnviz.files.places import asset
+from cnnviz.paint.per_thread import cached_per_thread
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ def load_fonts() -> None:
         QFontDatabase.addApplicationFont(str(path))
 
 
-@cache
+@cached_per_thread
 def font(size: int = 13, bold: bool = False, mono: bool = False) -> QFont:
     load_fonts()
     chosen = QFont([MONO] if mono else [SANS, MONO])

@@ -116,15 +116,18 @@ def keep_update(bench: Workbench, at: str | None = None) -> None:
     setup, update = bench.setup, bench.story.update
     if update.after.overflowed:
         raise UserError("That step makes the numbers too large for float32. Lower the rate.")
-    network = update.network
-    # A channel that is off keeps its weights for when it is switched on again.
+    network, off = update.network, set(setup.off)
     for layer, channel in setup.off:
         old, new = setup.network.params[layer], network.params[layer]
+        if any(new[key][channel].any() for key in network.architecture[layer].learned):
+            off.remove((layer, channel))  # The step has moved it from 0, so it is on again.
+            continue
+        # It keeps its old weights for when it is switched on.
         restored = {key: edits.with_cell(new[key], (channel,), old[key][channel]) for key in old}
         network = network.with_params({layer: restored})
     label = bench.story.trace.label
     kept = replace(setup, network=network, memory=update.memory, label=label, edited=True)
-    bench.put("Update", kept, at=at)
+    bench.put("Update", replace(kept, off=frozenset(off)), at=at)
 
 
 def _same_topic(bench: Workbench) -> str:

@@ -101,3 +101,10 @@ def test_a_network_that_does_not_know_its_scaling_asks(bench):
     pokes.open_network(bench, replace(bench.setup.network, preparation=None))
     assert bench.story is None
     assert "scaled" in bench.outcome.problem
+
+
+def test_the_loss_after_keeping_is_the_one_shown_though_a_channel_was_off(bench):
+    pokes.switch_channel(bench, "dense", 3, on=False)
+    promised = bench.story.update.after.loss
+    pokes.keep_update(bench)
+    assert bench.story.trace.loss == promised
