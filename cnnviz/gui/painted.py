@@ -54,7 +54,10 @@ class Painted(QWidget):
         ratio = self.devicePixelRatioF()
         key = (key, self.size(), ratio, self.zoom(), self.session.theme)
         if name not in self._stills or self._stills[name][0] != key:
-            pixmap = QPixmap(self.size() * ratio)
+            # Fresh memory of this size is slow to come by, so the old layer is painted over.
+            pixmap = self._stills[name][1] if name in self._stills else QPixmap()
+            if pixmap.size() != self.size() * ratio:
+                pixmap = QPixmap(self.size() * ratio)
             pixmap.setDevicePixelRatio(ratio * self.zoom())
             pixmap.fill(Qt.GlobalColor.transparent)
             with QPainter(pixmap) as painter:
