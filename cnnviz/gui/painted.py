@@ -61,7 +61,7 @@ class Painted(QWidget):
             pixmap.setDevicePixelRatio(ratio * self.zoom())
             pixmap.fill(Qt.GlobalColor.transparent)
             with QPainter(pixmap) as painter:
-                draw(Canvas(painter, self.session.theme))
+                draw(Canvas(painter, self.session.theme, on_screen=True))
             self._stills[name] = key, pixmap
         return self._stills[name][1]
 
@@ -70,7 +70,7 @@ class Painted(QWidget):
         with QPainter(self) as painter:
             painter.fillRect(event.rect(), QColor(theme.panel))
             painter.scale(zoom, zoom)
-            canvas = Canvas(painter, theme)
+            canvas = Canvas(painter, theme, on_screen=True)
             rect = QRectF(0, 0, self.width() / zoom, self.height() / zoom)
             self.draw(canvas, rect)
             if self.hasFocus():

@@ -5,7 +5,16 @@ from functools import lru_cache
 from typing import Literal, NamedTuple, cast
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QBrush, QColor, QFont, QFontMetricsF, QPainter, QPainterPath, QPen
+from PySide6.QtGui import (
+    QBrush,
+    QColor,
+    QFont,
+    QFontMetricsF,
+    QPainter,
+    QPainterPath,
+    QPen,
+    QStaticText,
+)
 
 from cnnviz.core.arrays import Array, Index
 from cnnviz.core.terms import Cell
@@ -18,6 +27,7 @@ Align = Literal["left", "centre", "right"]
 ALIGNMENTS = {"left": 0, "centre": 0.5, "right": 1}
 SMALL, BODY, LARGE = 12, 13, 16
 LINE = 20
+SMOOTH = QPainter.RenderHint.Antialiasing
 
 
 class Hit(NamedTuple):
@@ -89,6 +99,14 @@ def text_width(text: str, size: int = BODY, bold: bool = False, mono: bool = Fal
     return _metrics(size, bold, mono).horizontalAdvance(text)
 
 
+@lru_cache(maxsize=2048)
+def _laid_out(text: str, size: int, bold: bool, mono: bool) -> tuple[QStaticText, float]:
+    """Text that is four times as quick to draw again, and its height above the baseline."""
+    laid_out = QStaticText(text)
+    laid_out.setTextFormat(Qt.TextFormat.PlainText)
+    return laid_out, _metrics(size, bold, mono).ascent()
+
+
 @lru_cache(maxsize=4096)
 def _colour(name: str | int) -> QColor:
     return QColor(name)
@@ -104,7 +122,7 @@ def _pen(colour: str, width: float, dashed: bool) -> QPen:
 
 
 class Canvas:
-    def __init__(self, painter: QPainter, theme: Theme) -> None:
+    def __init__(self, painter: QPainter, theme: Theme, on_screen: bool = False) -> None:
         self.painter, self.theme = painter, theme
         self.spots = Spots()
         # Where each text went, so that tests can find any that collide or are cut short.
@@ -114,7 +132,9 @@ class Canvas:
         # Named parts of the picture, for a lesson to point at.
         self.landmarks: dict[str, QRectF] = {}
         self._font: QFont | None = None
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        # Only the window draws the same words frame after frame, and only on the GUI thread.
+        self._is_on_screen = on_screen
+        painter.setRenderHint(SMOOTH)
 
     def text(
         self,
@@ -135,7 +155,12 @@ class Canvas:
         left += ALIGNMENTS[align] * (room - width)
         middle = top + height / 2
         self._use(font(size, bold, mono), colour)
-        self.painter.drawText(QPointF(left, middle + 0.36 * size), text)
+        baseline = middle + 0.36 * size
+        if self._is_on_screen:
+            laid_out, ascent = _laid_out(text, size, bold, mono)
+            self.painter.drawStaticText(QPointF(left, baseline - ascent), laid_out)
+        else:
+            self.painter.drawText(QPointF(left, baseline), text)
         drawn = QRectF(left, middle - size / 2, width, size)
         self.texts.append((drawn, text))
         return drawn
@@ -177,16 +202,21 @@ class Canvas:
         self.painter.setBrush(Qt.BrushStyle.NoBrush)
         if radius:
             self.painter.drawRoundedRect(rect, radius, radius)
+        elif self._is_on_screen and not self.painter.transform().isRotating():
+            # Upright lines gain nothing from smoothing, which is slow.
+            self.painter.setRenderHint(SMOOTH, False)
+            self.painter.drawRect(rect)
+            self.painter.setRenderHint(SMOOTH)
         else:
             self.painter.drawRect(rect)
 
     def outlines(self, rects: list[QRectF], colour: str) -> None:
         """Many thin ones at once."""
-        self.painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+        self.painter.setRenderHint(SMOOTH, False)
         self.painter.setPen(_pen(colour, 0, False))
         self.painter.setBrush(Qt.BrushStyle.NoBrush)
         self.painter.drawRects(rects)
-        self.painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        self.painter.setRenderHint(SMOOTH)
 
     def strokes(self, lines: list[QLineF], colour: str, width: float) -> None:
         self.painter.setPen(_pen(colour, width, False))

@@ -129,10 +129,11 @@ def draw_grid(canvas: Canvas, rect: QRectF, grid: Grid, gaps: bool = True) -> bo
     if lettering is None:
         return False
     texts, size = lettering
+    left, top, grounds = rect.left(), rect.top(), colours.ravel().tolist()
     for flat in np.flatnonzero(shown).tolist():
         row, column = divmod(flat, shape[1])
-        colour = ink_on(int(colours[row, column]))
-        canvas.text(cell_rect(rect, shape, row, column), texts[flat], size, colour)
+        cell = QRectF(left + column * width, top + row * height, width, height)
+        canvas.text(cell, texts[flat], size, ink_on(grounds[flat]))
     return True
 
 
