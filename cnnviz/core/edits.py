@@ -43,6 +43,8 @@ def with_weight(network: Network, cell: Cell, value: float | Array) -> Network:
 def with_classic_filter(network: Network, layer: str, filter: int, name: str) -> Network:
     """The filter, centred in a larger one, applied to the average of the channels. Bias 0."""
     params = network.params[layer]
+    if "weight" not in params or params["weight"].ndim != 4:
+        raise UserError(f"{layer} is not a convolution, so it has no filters.")
     _, channels, height, width = params["weight"].shape
     if min(height, width) < 3:
         raise UserError(f"Classic filters need 3 × 3 weights; {layer} has {height} × {width}.")

@@ -264,3 +264,11 @@ def test_an_unknown_scaling_is_asked_for_and_not_guessed(window, bench, tmp_path
     dialog.classes.setPlainText("\n".join(f"<b>{n}" for n in range(10)))
     click(dialog.use)
     assert window.explore.sidebar.prediction.answer.text() == "<b>3"
+
+
+def test_classic_filters_are_offered_only_at_a_convolution(window, bench, explore):
+    bench.follow(Cell(PICTURE, (0, 9, 9)))
+    page = explore.sidebar.show_page("edit")
+    assert page.classic.isEnabled()
+    bench.seek(bench.story.position("forward/dense"))
+    assert not page.classic.isEnabled()

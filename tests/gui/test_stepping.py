@@ -185,3 +185,15 @@ def test_unsaved_work_can_be_reopened_after_closing(window, bench):
 def test_even_a_sure_network_visibly_lowers_its_loss(bench):
     assert bench.story.is_sure
     assert bench.story.update.after.loss < 0.9 * bench.story.trace.loss
+
+
+def test_the_loss_on_the_timeline_follows_the_right_answer(window, bench, explore):
+    bench.change("Right answer", label=5)
+    bench.go(Place("backward/conv2/weight/0/7/7"))
+    settle(window)
+    track = explore.timeline.track
+    place = track.rect().translated(track.mapTo(window, track.rect().topLeft()))
+    before = window.backingStore().paintDevice().copy(place)
+    choose(explore.sidebar.prediction.right, "8")
+    settle(window)
+    assert window.backingStore().paintDevice().copy(place) != before

@@ -97,9 +97,15 @@ class EditPage(QWidget):
             self._shown = None
             self.value.clear()
             return
+        trace, target = frame.trace, filter_target(frame)
+        # These may follow the step while the selected number stays.
+        self.nudge.setEnabled(nudge_target(frame) is not None)
+        for control in (self.on, self.detects):
+            control.setEnabled(target is not None)
+        self.on.setChecked(target is not None and target not in self.bench.setup.off)
+        self.classic.setEnabled(bool(target and trace[target[0]].params["weight"].ndim == 4))
         if self._shown == (frame.story, cell):
             return
-        trace, target = frame.trace, filter_target(frame)
         if (
             not self._shown
             or self._shown[0] is not frame.story
@@ -116,11 +122,6 @@ class EditPage(QWidget):
         self.gradient.setEnabled(
             cell.tensor.role in ("output", "param") and trace.has(gradient_of(cell))
         )
-        self.nudge.setEnabled(nudge_target(frame) is not None)
-        for control in (self.on, self.detects):
-            control.setEnabled(target is not None)
-        self.on.setChecked(target is not None and target not in self.bench.setup.off)
-        self.classic.setEnabled(bool(target and trace[target[0]].params["weight"].ndim == 4))
 
     def start_typing(self) -> None:
         self.refresh()

@@ -82,7 +82,7 @@ class TrackWidget(Painted):
 
     def _follow(self) -> None:
         track, frame = self.track, self.bench.frame
-        drawn = track and frame and (track, track.x_of(frame), frame.segment.first, frame.step)
+        drawn = (track, track.x_of(frame), captions.status(frame)) if track and frame else None
         if drawn != self._drawn:
             self._drawn = drawn
             self.update()

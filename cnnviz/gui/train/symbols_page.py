@@ -15,7 +15,7 @@ from cnnviz.gui.train.scene import Scene
 from cnnviz.gui.train.tiles import draw_absence
 from cnnviz.gui.widgets import add_item, button, column, describe, menu_button, row
 from cnnviz.paint.canvas import Canvas, Hit
-from cnnviz.workbench.symbols import WANTED
+from cnnviz.workbench.symbols import WANTED, Symbols
 
 ROW = 46
 NAMES = 96
@@ -130,7 +130,7 @@ class Sheet(Scene):
 class SymbolsPage(QWidget):
     def __init__(self, driver: Driver) -> None:
         super().__init__()
-        self.driver, self.symbols = driver, driver.trainer.symbols
+        self.driver = driver
         self.name = QLineEdit(placeholderText="A symbol's name", maxLength=40)
         describe(self.name, "Name", "Type a name and press Enter")
         self.name.returnPressed.connect(self._add)
@@ -145,6 +145,11 @@ class SymbolsPage(QWidget):
         layout.setStretch(1, 1)
         self.setLayout(layout)
         self._chosen = ""
+
+    @property
+    def symbols(self) -> Symbols:
+        """Not kept here, as a lesson gives its trainer others than the user's own."""
+        return self.driver.trainer.symbols
 
     def refresh(self) -> None:
         self.sheet.refresh()
