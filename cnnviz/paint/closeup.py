@@ -28,6 +28,8 @@ class Words(NamedTuple):
 
 
 def zoom_for(width: float, height: float, roomy: tuple[int, int] = ROOMY) -> float:
+    if height > 0.55 * width:
+        roomy = SMALLEST  # A scene alone in a tall panel is as large as it can be.
     shrunk = min(width / SMALLEST[0], height / SMALLEST[1])
     return max(0.05, shrunk) if shrunk < 1 else max(1, min(width / roomy[0], height / roomy[1]))
 
