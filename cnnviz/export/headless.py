@@ -41,8 +41,8 @@ def ensure_application(windows_may_follow: bool = True) -> "QCoreApplication":
         except OSError as error:
             raise UserError(f"Qt lacks a system library ({error}). {INSTALL}") from error
     app = QApplication(["cnnviz", "-platform", "offscreen"])
-    # So that cnnviz.show() can say why there is no window.
-    app.setProperty("unseen", True)
+    # So that cnnviz.show() can say why there is no window, unless offscreen was asked for.
+    app.setProperty("unseen", not os.environ.get("QT_QPA_PLATFORM", "").startswith("offscreen"))
     return app
 
 

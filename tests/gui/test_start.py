@@ -50,3 +50,12 @@ def test_every_control_in_explore_has_a_name_and_a_tooltip(explore):
     ]
     assert len(controls) > 40
     assert [c for c in controls if not (c.accessibleName() and c.toolTip())] == []
+
+
+def test_an_offscreen_window_can_follow_a_command_that_painted():
+    script = (
+        "import cnnviz; from cnnviz.export.headless import ensure_application; "
+        "ensure_application(windows_may_follow=False); cnnviz.show().close()"
+    )
+    environment = os.environ | {"QT_QPA_PLATFORM": "offscreen"}
+    assert subprocess.run([sys.executable, "-c", script], env=environment).returncode == 0

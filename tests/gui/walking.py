@@ -188,6 +188,8 @@ class Walk:
             point_at(picture, point)
             if picture.hovered:
                 break
+        if not picture.isVisible():  # A worker's result has just changed the view.
+            return None
         if picture in (explore.overview, explore.closeup.scene) and self.random.random() < 0.25:
             menu = explore.menu_for("closeup", picture.hovered)
             menu.deleteLater()
