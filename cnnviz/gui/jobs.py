@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from cnnviz.core.arrays import Progress
 from cnnviz.errors import Cancelled, UserError
@@ -74,7 +74,8 @@ class Jobs(QObject):
         job.thread = threading.Thread(target=run, name=f"cnnviz: {title}", daemon=True)
         self.running.append(job)
         job.thread.start()
-        self.changed.emit()
+        # Later, as the caller may be painting, and a progress bar repaints as soon as it is set.
+        QTimer.singleShot(0, self, self.changed.emit)
         return job
 
     def close(self) -> None:

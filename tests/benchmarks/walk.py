@@ -7,6 +7,7 @@ with one seed begin alike and then part.
 """
 
 import argparse
+import ctypes
 import faulthandler
 import gc
 import os
@@ -16,11 +17,16 @@ from pathlib import Path
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
+from tests.gui.driving import settle
 from tests.gui.walking import Walk
 
 
-def resident_megabytes():
+def resident_megabytes(walk):
+    """With a fresh window, so that it is what has leaked and not what is open."""
+    walk.restart(None)
+    settle(walk.window)
     gc.collect()
+    ctypes.CDLL("libc.so.6").malloc_trim(0)
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") >> 20
 
 
@@ -46,10 +52,12 @@ def main():
                     walk.faults.clear()
                     walk.restart(None)
                 if number % (options.actions // 10) == 0:
-                    memory.append(resident_megabytes())
+                    memory.append(resident_megabytes(walk))
     faulthandler.cancel_dump_traceback_later()
     print(f"{options.actions:,} actions, {faults} faults: {dict(walk.counts.most_common())}")
     print(f"Longest action: {walk.longest[0]:.2f} s ({walk.longest[1]})")
+    windows = sum(type(thing).__name__ == "Session" for thing in gc.get_objects())
+    print(f"Windows' sessions still in memory: {windows}")
     print(f"Resident MB after each tenth: {memory}")
     raise SystemExit(faults > 0)
 

@@ -219,7 +219,8 @@ class Notice(QFrame):
         self.driver.start()
 
     def _take(self, number: int) -> None:
-        self._offers[number][1]()
+        if number < len(self._offers):  # An offer may be withdrawn between press and release.
+            self._offers[number][1]()
 
 
 class Snapshots(QWidget):
