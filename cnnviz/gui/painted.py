@@ -26,7 +26,10 @@ class Painted(QWidget):
         self.setMouseTracking(True)
         # Qt then does not repaint the card behind for every frame.
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        # The spots were recorded for an earlier pass.
+        self._outdated = False
         session.look_changed.connect(self.update)
+        session.pass_changed.connect(self._outdate)
 
     def draw(self, canvas: Canvas, rect: QRectF) -> None:
         raise NotImplementedError
@@ -76,8 +79,14 @@ class Painted(QWidget):
             if self.hasFocus():
                 canvas.outline(rect.adjusted(0.5, 0.5, -0.5, -0.5), theme.amber, 1, 4)
         self.spots, self.landmarks = canvas.spots, canvas.landmarks
+        self._outdated = False
+
+    def _outdate(self) -> None:
+        self._outdated = True
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._outdated:
+            self.repaint()
         self.hover(self.hit(event.position() / self.zoom()))
 
     def leaveEvent(self, event: QEvent) -> None:

@@ -272,3 +272,11 @@ def test_classic_filters_are_offered_only_at_a_convolution(window, bench, explor
     assert page.classic.isEnabled()
     bench.seek(bench.story.position("forward/dense"))
     assert not page.classic.isEnabled()
+
+
+def test_pointing_just_after_a_change_gives_the_new_number(window, bench, explore):
+    picture = explore.sidebar.sees.picture
+    point = find_spot(picture, lambda hit: hit.cell == Cell(PICTURE, (0, 2, 20)), step=1)
+    pokes.set_number(bench, Cell(PICTURE, (0, 2, 20)), 0.5)
+    point_at(picture, point)
+    assert window.readout.text() == "input[0, 2, 20] = 0.5"

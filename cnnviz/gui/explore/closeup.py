@@ -36,6 +36,7 @@ class Scene(Painted):
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         session.place_changed.connect(self._moved)
         asker.changed.connect(self._moved)
+        player.playing_changed.connect(self._moved)
 
     @property
     def frame(self) -> Frame | None:
