@@ -13,6 +13,7 @@ from cnnviz.cli.options import json_option, network_options, print_json
 from cnnviz.core.arrays import Array
 from cnnviz.errors import UserError
 from cnnviz.files.pictures import is_picture, open_picture
+from cnnviz.story.numbers import percent
 
 if TYPE_CHECKING:
     from cnnviz.core.network import Network
@@ -91,4 +92,4 @@ def _answer(probabilities: Array | None, names: tuple[str, ...], top: int) -> st
     if probabilities is None:
         return "no ink found"
     best = np.argsort(-probabilities, kind="stable")[:top]
-    return ", ".join(f"{names[number]} ({probabilities[number]:.1%})" for number in best)
+    return ", ".join(f"{names[number]} ({percent(probabilities[number])})" for number in best)

@@ -45,6 +45,7 @@ def test_a_folder_as_text(tmp_path, seven):
     assert result.exit_code == 0
     assert result.stdout.startswith(f"{seven}: 7 (")
     assert result.stdout.count("%") == 2
+    assert "100.0%" not in result.stdout and "(0.0%" not in result.stdout
 
 
 def test_a_network_with_unknown_scaling_asks_for_it(tmp_path, seven):
