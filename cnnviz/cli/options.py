@@ -15,6 +15,7 @@ from tqdm import tqdm
 import cnnviz
 from cnnviz.core.arrays import Progress
 from cnnviz.core.conventions import (
+    SIGMOIDS_NOTE,
     as_two_classes,
     ends_in_one_sigmoid,
     ends_in_sigmoids,
@@ -101,7 +102,7 @@ def note_on_answers(network: "Network") -> None:
     if ends_in_one_sigmoid(network.architecture):
         click.echo(f"{network.name} ends in one sigmoid, read as class 1's probability.", err=True)
     if ends_in_sigmoids(network.architecture):
-        click.echo(f"{network.name} ends in sigmoids. Percentages are their softmax.", err=True)
+        click.echo(f"{network.name} {SIGMOIDS_NOTE}", err=True)
     if not network.training:
         click.echo(f"{network.name} is not trained, so its answers are random.", err=True)
 

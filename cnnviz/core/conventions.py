@@ -11,6 +11,8 @@ from cnnviz.core.layers import Dense, Rescale, Sigmoid, Softmax
 from cnnviz.core.network import Network
 from cnnviz.core.preparation import Preparation
 
+SIGMOIDS_NOTE = "ends in sigmoids, and the percentages are their softmax."
+
 
 def divides_pixels(architecture: Architecture) -> bool:
     """Then it wants pixels of 0 … 255. Given 0 … 1, it would see next to nothing."""

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtWidgets import QMenu, QSplitter, QWidget
 
 from cnnviz.core.architecture import Architecture
-from cnnviz.core.conventions import ends_in_one_sigmoid, ends_in_sigmoids
+from cnnviz.core.conventions import SIGMOIDS_NOTE, ends_in_one_sigmoid, ends_in_sigmoids
 from cnnviz.core.nudge import can_nudge, gradient_of
 from cnnviz.gui.explore.asker import Asker
 from cnnviz.gui.explore.closeup import Closeup
@@ -182,6 +182,4 @@ class ExploreView(QWidget):
                     [("Read it as two classes", partial(pokes.read_as_two_classes, bench))],
                 )
             elif ends_in_sigmoids(architecture):
-                self.session.say(
-                    "This network ends in sigmoids. The percentages are their softmax."
-                )
+                self.session.say(f"This network {SIGMOIDS_NOTE}")
