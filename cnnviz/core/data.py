@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -57,3 +57,11 @@ class DataSet:
     @property
     def input_shape(self) -> Shape:
         return tuple(self.train.pictures.shape[1:])
+
+    def numbered_as(self, classes: tuple[str, ...]) -> "DataSet":
+        """For a network that knows these same classes in another order."""
+        if classes == self.classes or sorted(classes) != sorted(self.classes):
+            return self
+        numbers = np.array([classes.index(name) for name in self.classes], np.int64)
+        train, test = (Split(s.pictures, numbers[s.labels]) for s in (self.train, self.test))
+        return replace(self, classes=classes, train=train, test=test)

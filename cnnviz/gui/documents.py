@@ -2,7 +2,6 @@
 
 import io
 import itertools
-import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,11 +13,12 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QMenu, QWidget
 
 from cnnviz.core.arrays import Progress
-from cnnviz.core.conventions import ends_in_one_sigmoid, ends_in_sigmoids
+from cnnviz.core.conventions import SIGMOIDS_NOTE, ends_in_one_sigmoid, ends_in_sigmoids
 from cnnviz.core.network import Network
 from cnnviz.files import networks, pictures, pretrained
 from cnnviz.files.architectures import built_in_architectures, save_design
 from cnnviz.files.network_file import save_network
+from cnnviz.files.ordering import natural_order
 from cnnviz.files.places import asset
 from cnnviz.gui.dialogs import ask_to_open, ask_to_save, open_dialog, usual_folder
 from cnnviz.gui.jobs import Job
@@ -129,7 +129,7 @@ class Documents(QObject):
             return []
         # macOS leaves a hidden twin of each file on a memory stick.
         files = self.moment.parent.glob(f"[!.]*{moments.SUFFIX}")
-        return sorted({self.moment, *files}, key=_name_order)
+        return sorted({self.moment, *files}, key=lambda file: natural_order(file.stem))
 
     def next_moment(self, direction: int) -> None:
         files = self.slide_show
@@ -299,7 +299,7 @@ class Documents(QObject):
         elif Path(source).suffix.lower() in (".onnx", *networks.KERAS_SUFFIXES):
             text, offers = network.description, [("Change…", self.ask_about_input)]
             if ends_in_sigmoids(network.architecture):
-                text += " It ends in sigmoids, and the percentages are their softmax."
+                text += f" It {SIGMOIDS_NOTE}"
             if not ends_in_one_sigmoid(network.architecture):  # Then Explore has an offer.
                 self.session.say(text, offers)
 
@@ -313,10 +313,6 @@ class Documents(QObject):
         settings, name = self.session.settings, str(path.resolve())
         settings.recent = [name, *(old for old in settings.recent if old != name)][:MOST_RECENT]
         self.session.save_settings()
-
-
-def _name_order(path: Path) -> tuple[str, str]:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.stem.casefold()), path.name
 
 
 def _is_bundled(path: Path) -> bool:

@@ -48,6 +48,8 @@ class Trainer:
         self.listeners: list[Callable[[], None]] = []
         self.source: str | Path = "mnist"
         self.settings = Settings(epochs=EPOCHS)
+        # The epochs from before the run was trained on past them. Reset goes back to these.
+        self.chosen_epochs: int | None = None
         # False: go on from the weights that are on the bench.
         self.fresh = True
         # Slow motion: the most batches a second.
@@ -125,6 +127,8 @@ class Trainer:
 
     def set(self, **changes: Any) -> None:
         """Any of Settings' fields. The rate and the number of epochs reach the present run."""
+        if changes.get("epochs", self.settings.epochs) != self.settings.epochs:
+            self.chosen_epochs = None
         self.settings = self.settings.changed(**changes)
         experiment = self.experiment
         if experiment and (self.is_learning or not self.changes):
@@ -147,7 +151,7 @@ class Trainer:
     def choose_data(self, source: str | Path) -> None:
         """A built-in name, a path, or SYMBOLS. It is loaded when it is needed."""
         if (source == SYMBOLS) != (self.source == SYMBOLS):
-            own = source == SYMBOLS
+            own, self.chosen_epochs = source == SYMBOLS, None
             self.settings = self.settings.changed(
                 epochs=SYMBOL_EPOCHS if own else EPOCHS,
                 augmentation=SYMBOL_CHANGES if own else None,
@@ -169,6 +173,8 @@ class Trainer:
             data = self._data_of(recipe, progress)
             if not recipe.fresh and recipe.network.input_shape != data.input_shape:
                 data = self._data.resized(recipe, progress)
+            if not recipe.fresh:
+                data = data.numbered_as(recipe.network.classes)
             network = recipe.first_weights(data)
             run = Run(network, data, recipe.settings, threads=self.threads, progress=progress)
             source = None if recipe.source == SYMBOLS else recipe.source
@@ -201,14 +207,14 @@ class Trainer:
             if not run.step:
                 # "Train on" adds as many epochs as the run began with.
                 experiment.recipe = replace(experiment.recipe, settings=run.settings)
-            until = end_of(run, batches, epochs)
+            until, chosen = end_of(run, batches, epochs), self.chosen_epochs or self.settings.epochs
             if until < math.inf and self.settings.epochs:
                 needed = math.ceil(until / run.steps_per_epoch)
                 self.set(epochs=max(needed, self.settings.epochs))
             elif run.finished:
                 more = experiment.recipe.settings.epochs or EPOCHS
                 self.set(epochs=math.floor(run.epoch) + more)
-            self.viewed, self.is_learning = None, True
+            self.viewed, self.is_learning, self.chosen_epochs = None, True, chosen
             try:
                 experiment.follow_rate(self.settings)
                 self._notify()
@@ -236,6 +242,8 @@ class Trainer:
         """The run joins the earlier ones, and the next starts from the beginning."""
         self.pause()
         with self._lock:
+            if self.chosen_epochs:
+                self.settings = self.settings.changed(epochs=self.chosen_epochs)
             self._put_away()
         self._notify()
 
@@ -345,7 +353,7 @@ class Trainer:
 
     def _put_away(self, sparing: Path | None = None) -> None:
         experiment = self.experiment
-        self.experiment = self.viewed = self._opened = None
+        self.experiment = self.viewed = self._opened = self.chosen_epochs = None
         if experiment and experiment.standing.step:
             experiment.close()
             self.earlier.add(experiment.summary, sparing)

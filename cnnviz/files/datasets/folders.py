@@ -12,11 +12,12 @@ from cnnviz.core.arrays import Progress, Shape
 from cnnviz.core.data import DataSet, Split
 from cnnviz.core.preparation import Preparation
 from cnnviz.errors import UserError
-from cnnviz.files.datasets.layout import Group, groups_of, natural_order
+from cnnviz.files.datasets.layout import Group, groups_of
 from cnnviz.files.datasets.listing import UNPACKING_FAULTS, Files, Parts
 from cnnviz.files.datasets.splitting import check_classes, check_size, set_test_aside, split_at
 from cnnviz.files.datasets.survey import survey
 from cnnviz.files.fitting import fit_picture
+from cnnviz.files.ordering import natural_order
 from cnnviz.files.pictures import read_picture
 from cnnviz.files.tidying.ink import WORKING_SIDE
 

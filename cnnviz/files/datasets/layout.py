@@ -55,11 +55,6 @@ def groups_of(paths: Iterable[Parts]) -> list[Group]:
     return groups
 
 
-def natural_order(name: str) -> tuple[list[str], str]:
-    """A sorting key that puts 2 before 10."""
-    return [part.zfill(20) for part in re.split("([0-9]+)", name.casefold())], name
-
-
 def _folders(pictures: list[Parts], depth: int) -> Folders:
     folders: Folders = defaultdict(list)
     for parts in pictures:
