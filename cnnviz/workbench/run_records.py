@@ -102,9 +102,18 @@ class Summary:
 
     @property
     def training_accuracy(self) -> float | None:
-        """Over the batches between the last two checks."""
         training = self.checks[-1].training
         return training.accuracy if training else None
+
+    @property
+    def training_means(self) -> list[Point]:
+        """Each batch counts once: a mean gives way to a later one that includes its batches."""
+        means: list[Point] = []
+        for mean in (check.training for check in self.checks if check.training):
+            if means and mean.pictures > (mean.step - means[-1].step) * self.settings.batch_size:
+                means.pop()
+            means.append(mean)
+        return means
 
     @property
     def rates(self) -> list[float]:

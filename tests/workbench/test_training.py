@@ -42,6 +42,34 @@ def test_steps_pauses_and_slow_motion_reach_the_weights_of_a_plain_run(trainer):
     assert trainer.summary.test_accuracy == plain.test().accuracy
 
 
+def test_the_training_figures_are_the_same_at_any_speed(trainer, monkeypatch):
+    monkeypatch.setattr(experiments, "SECONDS_BETWEEN_SLOW_CHECKS", 0)
+    quick = trainer.train(batches=14).summary
+    trainer.reset()
+    trainer.choose(pace=100)
+    trainer.train(batches=3)
+    slow = trainer.train(batches=11).summary
+    assert len(slow.checks) > len(quick.checks)
+    assert slow.checks[-1] == quick.checks[-1] and slow.training_means == quick.training_means
+    # An epoch is eight batches, so the last mean is of six.
+    assert [mean.step for mean in slow.training_means] == [8, 14]
+    last_six = np.mean([point.loss for point in slow.curve[8:]])
+    assert slow.checks[-1].training.loss == pytest.approx(last_six)
+
+
+def test_reset_takes_back_the_epochs_that_training_on_added(trainer):
+    trainer.set(epochs=1)
+    for _ in range(3):
+        trainer.train()
+    trainer.set(rate=0.01)
+    trainer.reset()
+    assert trainer.train().run.epoch == 1
+    trainer.train(batches=1)
+    trainer.set(epochs=4)
+    trainer.reset()
+    assert trainer.settings.epochs == 4
+
+
 def test_a_finished_run_goes_on_and_loses_its_test_figure(trainer):
     trainer.set(epochs=2)
     trainer.train()

@@ -45,7 +45,8 @@ class Check(msgspec.Struct, frozen=True):
     rate: float
     loss: float
     accuracy: float
-    # Over the batches since the check before. None before the first batch.
+    # Over the batches since the regular check before, whatever pauses came between.
+    # None before the first batch.
     training: Point | None
     # By layer: the length of the last batch's gradient.
     gradient_sizes: dict[str, float]

@@ -185,7 +185,7 @@ class Run:
         """
         if self.finished or self.divergence:
             return
-        due = self._next_check()
+        due = self._next_check(self.step)
         count = min(batches or max(1, round(seconds / self._step_seconds)), due - self.step)
         began = time.perf_counter()
         self._learn(count)
@@ -244,11 +244,12 @@ class Run:
         """No less than that of blind guessing, in case the run began from trained weights."""
         return max(self.checks[0].loss, math.log(len(self.data.classes)), 2)
 
-    def _next_check(self) -> int:
+    def _next_check(self, step: int) -> int:
+        """The regular ones depend on the settings alone. `check` may add others between them."""
         if not self.watched:
-            return self.epoch_end
+            return (step // self.steps_per_epoch + 1) * self.steps_per_epoch
         interval = BETWEEN_CHECKS * len(self.validation_numbers) // self.batch_size
-        return history.next_check(self.step, self.steps_per_epoch, interval)
+        return history.next_check(step, self.steps_per_epoch, interval)
 
     def _learn(self, count: int) -> None:
         """Uses plain lists, since NumPy gives up the GIL and a busy window is slow to return it."""
@@ -276,6 +277,8 @@ class Run:
         if points[0].loss < GOOD * self._first_loss:
             self._proven = self._newest
         self.curve = history.extended(self.curve, sane)
+        if self._next_check(self.step - 1) == self.step:
+            self._since_check = None
         for point in sane:
             self._since_check = self._since_check.joined(point) if self._since_check else point
         # The batch that diverged counts as done.
@@ -336,7 +339,6 @@ class Run:
             gradient_sizes=self._gradient_sizes,
             dead_channels=dead_channels,
         )
-        self._since_check = None
         self.checks = history.thinned((*self.checks, check), history.CHECKS)
         snapshots = (*self.snapshots, Snapshot(check, self.network))
         room = history.snapshot_room(self._start) if self.watched else 2

@@ -76,7 +76,7 @@ def plot_of(name: str, trainer: Trainer, theme: Theme, close_up: bool) -> Plot:
         write = accuracy_text if name == "accuracy" else partial(significant, digits=3)
         pale = theme.tint(theme.forward, 0.2 if len(summary.curve) > 100 else 0.45)
         batches.append(Line(*_series(name, summary.curve, summary), pale, width=1))
-        means = _series(name, [each.training for each in summary.checks if each.training], summary)
+        means = _series(name, summary.training_means, summary)
         training = write(getattr(check.training, name)) if check.training else ""
         lines.append(Line(*means, theme.forward, name=f"training {training}", leads=True))
         validation = f"validation {write(getattr(check, name))}"
