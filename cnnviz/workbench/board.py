@@ -21,8 +21,6 @@ from cnnviz.workbench.fixes import Fix, fixes_for, with_partner
 from cnnviz.workbench.history import History
 from cnnviz.workbench.survey import Survey
 
-MOST_ASIDE = 30
-
 
 class Kept(msgspec.Struct):
     """The user's own designs, between one start and the next."""
@@ -50,7 +48,8 @@ class Board:
         self.aside: tuple[Draft, ...] = ()
         self.listeners: list[Callable[[], None]] = []
         self._followed = network.architecture
-        self._shelved: ShelvedDraft | None = None
+        # The user's own work, while a lesson has the board.
+        self.shelved: ShelvedDraft | None = None
 
     @property
     def draft(self) -> Draft:
@@ -155,28 +154,29 @@ class Board:
         self.history.redo()
         self._show()
 
-    def shelve(self) -> ShelvedDraft:
-        """Put the user's work away while a lesson uses the board. It is still what is kept."""
-        shelved = ShelvedDraft(self.history, self.selected, self._followed, self.aside)
-        self._shelved = self._shelved or shelved
+    def shelve(self) -> None:
+        """Put the user's work away while a lesson uses the board. It is still kept."""
+        self.shelved = ShelvedDraft(self.history, self.selected, self._followed, self.aside)
         self.history, self.aside = History(replace(self.draft, edited=False)), ()
         self._show()
-        return shelved
 
-    def unshelve(self, shelved: ShelvedDraft, keep: bool = False) -> None:
-        """With `keep`, what was designed meanwhile joins the designs that are put aside."""
-        self.aside = shelved.aside
-        if keep and self.draft.edited and self.draft not in self.aside:
-            # Last, so that it never pushes one of the user's own out.
-            self.aside = (*self.aside, self.draft)[:MOST_ASIDE]
-        self.history, self._followed = shelved.history, shelved.followed
-        if shelved is self._shelved:
-            self._shelved = None
-        self._show(shelved.selected)
+    def start_afresh(self, draft: Draft, selected: str, on_bench: Architecture) -> None:
+        """For a lesson's step, which Undo does not lead out of."""
+        if draft != self.draft:
+            self.aside = _put_aside(self.draft, self.aside)
+        self.history, self._followed = History(draft), on_bench
+        self._show(selected)
+
+    def unshelve(self) -> None:
+        """What was designed meanwhile joins the designs that are put aside."""
+        if shelved := self.shelved:
+            self.aside, self.shelved = self._all_aside(), None
+            self.history, self._followed = shelved.history, shelved.followed
+            self._show(shelved.selected)
 
     def keep(self) -> None:
-        own = self._shelved or self
-        present, aside = own.history.present, own.aside
+        own = self.shelved or self
+        present, aside = own.history.present, self._all_aside()
         # A design that was undone can still be redone, so it too must outlast a restart.
         if own.history.future and not present.edited:
             _, undone = own.history.future[0]
@@ -190,7 +190,7 @@ class Board:
     def keep_for_good(self) -> None:
         """On closing. Another copy may have opened this design and changed it meanwhile."""
         self.keep()
-        present = (self._shelved or self).history.present
+        present = (self.shelved or self).history.present
         kept, _ = read_kept(kept_path(), Kept)
         if present.edited and present not in kept.aside:
             write_kept(kept_path(), msgspec.structs.replace(kept, aside=(*kept.aside, present)))
@@ -205,6 +205,13 @@ class Board:
             self.aside = _put_aside(kept.present, self.aside)
         self._show()
         return damage
+
+    def _all_aside(self) -> tuple[Draft, ...]:
+        """During a lesson: those from before it, and then all that were designed in it."""
+        if not self.shelved:
+            return self.aside
+        before, meanwhile = self.shelved.aside, _put_aside(self.draft, self.aside)
+        return (*before, *(draft for draft in meanwhile if draft not in before))
 
     def _show(self, select: str = "") -> None:
         """If the selected layer has gone, the one that now has its place is selected."""
@@ -229,4 +236,4 @@ def _draft_of(network: Network) -> Draft:
 def _put_aside(draft: Draft, aside: tuple[Draft, ...]) -> tuple[Draft, ...]:
     if not draft.edited:
         return aside
-    return (draft, *(other for other in aside if other != draft))[:MOST_ASIDE]
+    return (draft, *(other for other in aside if other != draft))

@@ -14,12 +14,14 @@ from cnnviz.course.progress import Progress, progress_path
 from cnnviz.course.schema import Change
 from cnnviz.course.visit import Visit
 from cnnviz.files import pretrained
+from cnnviz.files.keeping import read_kept
 from cnnviz.files.runs import unfinished_runs
 from cnnviz.files.samples import sample
 from cnnviz.gui.learn.checking import Checker
 from cnnviz.gui.learn.markup import markup
 from cnnviz.gui.learn.targets import locate
 from cnnviz.workbench import unsaved
+from cnnviz.workbench.board import Kept, kept_path
 from cnnviz.workbench.moments import read_moment
 from tests.gui.driving import click, click_at, draw, find_spot, press, settle, type_into
 from tests.lessons import STORED, TEXT, lesson_with, line_of, write
@@ -186,6 +188,9 @@ def test_designs_that_a_step_replaces_are_kept(window):
         click(way)
         settle(window)
     assert build.board.aside == (second, first) and build.buttons["back"].isVisible()
+    # They reach the disk with the lesson still open.
+    build._keeping.timeout.emit()
+    assert read_kept(kept_path(), Kept)[0].aside == (second, first)
     window.show_view("build")
     assert build.board.aside == (second, first)
 

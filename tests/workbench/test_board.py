@@ -17,7 +17,7 @@ from cnnviz.files.architectures import built_in_architectures
 from cnnviz.files.networks import load_design
 from cnnviz.files.pasted import read_code
 from cnnviz.workbench import Workbench, building, pokes, survey
-from cnnviz.workbench.board import MOST_ASIDE, Board, kept_path
+from cnnviz.workbench.board import Board, kept_path
 from cnnviz.workbench.fixes import fixes_for
 from cnnviz.workbench.layer_settings import setting_text, settings_of, summary
 
@@ -274,29 +274,33 @@ def test_following_the_bench_never_loses_edits():
 def test_a_broken_design_outlasts_a_restart_even_during_a_lesson():
     board = board_with()
     board.remove("flatten")
-    mine, shelved = board.draft, board.shelve()
+    mine = board.draft
+    board.shelve()
     board.follow(cnnviz.load("lenet5"))
     board.set("conv1", filters=2)
     board.keep()
-    again = Board(DIGITS)
-    assert again.restore() == "" and again.draft == mine
-    board.unshelve(shelved)
+    again, from_lesson = Board(DIGITS), board.draft
+    assert again.restore() == "" and (again.draft, again.aside) == (mine, (from_lesson,))
+    board.unshelve()
     board.follow(DIGITS)
-    assert board.draft == mine and board.aside == ()
+    assert board.draft == mine and board.aside == (from_lesson,)
     board.undo()
     assert board.survey.architecture == DIGITS.architecture
 
 
-def test_designs_from_lessons_never_push_out_the_users_own():
+def test_no_design_is_dropped_however_many_there_are():
     board = board_with()
     board.set("conv1", filters=5)
     mine = board.draft
     board.start_empty()
-    for number in range(MOST_ASIDE + 1):
-        shelved = board.shelve()
-        board.add("conv", filters=number + 1)
-        board.unshelve(shelved, keep=True)
-    assert board.aside[0] == mine and len(board.aside) == MOST_ASIDE
+    for filters in range(1, 41):
+        board.shelve()
+        board.add("conv", filters=filters)
+        board.unshelve()
+    assert board.aside[0] == mine and len(board.aside) == 41
+    board.add("relu")
+    board.start_empty()
+    assert len(board.aside) == 42
 
 
 def test_the_first_format_opens_and_a_damaged_file_is_set_aside():

@@ -35,7 +35,7 @@ from cnnviz.gui.widgets import (
 )
 from cnnviz.paint.volumes import COLOURS
 from cnnviz.workbench import building, pokes
-from cnnviz.workbench.board import Board, ShelvedDraft
+from cnnviz.workbench.board import Board
 from cnnviz.workbench.draft import LONGEST_NAME
 from cnnviz.workbench.survey import Survey
 
@@ -86,13 +86,6 @@ class View(QWidget):
 
     def redo(self) -> None:
         self.board.redo()
-
-    def shelve(self) -> ShelvedDraft:
-        self.editor.commit()
-        return self.board.shelve()
-
-    def unshelve(self, shelved: ShelvedDraft, keep: bool = False) -> None:
-        self.board.unshelve(shelved, keep)
 
     def row_rect(self, layer: str, column: int | None = None) -> QRect:
         """A layer's line in the table, or one of its five cells, in this view's coordinates."""

@@ -15,9 +15,8 @@ from cnnviz.course.schema import Change
 from cnnviz.course.state import State
 from cnnviz.course.training import RunStatus, Training
 from cnnviz.files.architectures import Design
-from cnnviz.workbench.board import MOST_ASIDE, Board, ShelvedDraft
+from cnnviz.workbench.board import Board
 from cnnviz.workbench.draft import Draft
-from cnnviz.workbench.history import History
 
 if TYPE_CHECKING:
     from cnnviz.gui.window import MainWindow
@@ -42,8 +41,6 @@ class BorrowedViews(QObject):
     def __init__(self, window: "MainWindow") -> None:
         super().__init__(window)
         self.window = window
-        # The user's own designs, while a lesson has the board.
-        self._shelved: ShelvedDraft | None = None
         self._train: Any = None
         # The last step's run, while it is being put away.
         self._old_run: object = None
@@ -53,7 +50,8 @@ class BorrowedViews(QObject):
     @property
     def board(self) -> Board | None:
         """None unless a lesson has it."""
-        return self.window.views["build"].board if self._shelved else None
+        build = self.window.views.get("build")
+        return build.board if build and build.board.shelved else None
 
     @property
     def has_train(self) -> bool:
@@ -81,8 +79,9 @@ class BorrowedViews(QObject):
         """Before the bench changes, as the board follows the bench."""
         while self.make_a_missing_view(state):
             pass
-        if self._shelved is None and (build := self.window.views.get("build")):
-            self._shelved = build.shelve()
+        if not self.board and (build := self.window.views.get("build")):
+            build.editor.commit()
+            build.board.shelve()
             build.board.listeners.append(self._announce)
         if state.training and not self.has_train:
             self._swap_train_views()
@@ -93,15 +92,11 @@ class BorrowedViews(QObject):
             return
         network = state.setup.network
         draft = state.draft or Draft.of(Design(network.name, network.architecture))
-        aside = board.aside
         if keep_design and board.draft.edited:
             draft = board.draft
-        elif board.draft.edited:
-            aside = (board.draft, *(other for other in aside if other != board.draft))
         first_layer = draft.layers[0].name if draft.layers else INPUT
         layer = state.layer if state.layer in draft.names else first_layer
-        # All in one change, as the view fills its table anew for each.
-        board.unshelve(ShelvedDraft(History(draft), layer, network.architecture, aside))
+        board.start_afresh(draft, layer, network.architecture)
 
     def change_board(self, state: State) -> None:
         if (board := self.board) and state.draft:
@@ -132,15 +127,9 @@ class BorrowedViews(QObject):
             self._train.trainer.open_on_bench()
 
     def give_back(self) -> None:
-        if self._shelved:
-            build = self.window.views["build"]
-            board, from_lesson = build.board, build.board.aside
+        if board := self.board:
             board.listeners.remove(self._announce)
-            build.unshelve(self._shelved, keep=True)
-            # Last, so that they never push one of the user's own out.
-            new = [draft for draft in from_lesson if draft not in board.aside]
-            board.aside = (*board.aside, *new)[:MOST_ASIDE]
-            self._shelved = None
+            board.unshelve()
         self.is_new_lesson = True
         if self.has_train:
             self._train.desk.driver.pause()
@@ -159,7 +148,7 @@ class BorrowedViews(QObject):
         driver, trainer = self._train.desk.driver, self._train.trainer
         driver.pause()
         trainer.choose_data(training.source)
-        trainer.settings = training.settings
+        trainer.settings, trainer.chosen_epochs = training.settings, None
         choices, experiment = training.choices, trainer.experiment
         trainer.choose(fresh=True, panel=choices.panel, pace=choices.pace or None, viewed=None)
         is_finished = False
