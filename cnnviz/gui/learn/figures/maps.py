@@ -25,6 +25,7 @@ MOST_MAPS, MOST_LAYERS = 3, 7
 GAP, TITLE, LEGEND, SKIP = 14, 2 * LINE + 8, 28, 44
 NARROWEST_COLUMN, CLASS_NAME_WIDTH, LARGEST_CELL = 76, 64, 76
 NARROWEST_LEGEND, WIDEST_LEGEND = 110, 160
+PHOTO_GAP = 40
 
 
 class Stack(NamedTuple):
@@ -132,6 +133,8 @@ class Row:
             name, width = stack.tensor.layer, self._width(stack)
             rects = self._draw_maps(x + width / 2, stack, self.side, self._pitch(stack))
             places[name] = self._label(stack, rects[0].united(rects[-1]))
+            if stack.tensor == PICTURE:
+                self._draw_photo(rects[len(rects) // 2])
             if name in reach:
                 _mark_reach(self.canvas, rects, reach[name])
             x += width
@@ -172,6 +175,16 @@ class Row:
         canvas.landmarks[str(stack.tensor)] = whole
         canvas.landmarks.setdefault(f"{name} shape", note)
         return whole
+
+    def _draw_photo(self, channel: QRectF) -> None:
+        """Three channels of a photo are also shown together, if there is room on their left."""
+        canvas, photo = self.canvas, channel.translated(-channel.width() - PHOTO_GAP, 0)
+        if self.scales.input_is_colour and photo.left() >= 0:
+            canvas.cells(photo, self.scales.picture_colours(canvas.theme))
+            draw_title(canvas, photo, "photo")
+            between = QRectF(photo.topRight(), channel.bottomLeft())
+            canvas.text(between, "=", 18, canvas.theme.muted)
+            canvas.landmarks["photo"] = photo
 
     def _draw_class_names(self, scores: QRectF) -> None:
         for unit, name in enumerate(self.classes):
