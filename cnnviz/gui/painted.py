@@ -84,6 +84,8 @@ class Painted(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         zoom, theme = self.zoom(), self.session.theme
+        # Noted before drawing: a worker may change the state meanwhile, and that must count as new.
+        before, self._painted = self._painted, self.appearance()
         with QPainter(self) as painter:
             painter.fillRect(event.rect(), QColor(theme.panel))
             painter.scale(zoom, zoom)
@@ -93,7 +95,6 @@ class Painted(QWidget):
             if self.hasFocus():
                 canvas.outline(rect.adjusted(0.5, 0.5, -0.5, -0.5), theme.amber, 1, 4)
         self.spots, self.landmarks = canvas.spots, canvas.landmarks
-        before, self._painted = self._painted, self.appearance()
         if self._painted != before and not (self.visibleRegion() - event.region()).isEmpty():
             self.update()  # Only a part was painted, and the rest still shows the old state.
 

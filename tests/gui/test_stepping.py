@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 from PySide6.QtCore import QPointF, QSignalBlocker, Qt
-from PySide6.QtWidgets import QPushButton
+from PySide6.QtWidgets import QApplication, QPushButton
 
 import cnnviz
 from cnnviz.core.terms import Cell, Tensor
 from cnnviz.files.places import asset
 from cnnviz.files.samples import sample
+from cnnviz.gui.painted import Painted
 from cnnviz.paint.canvas import Hit
 from cnnviz.story.others import on_other_pictures
 from cnnviz.workbench import unsaved
@@ -252,3 +253,27 @@ def test_a_change_is_painted_whole_though_a_corner_was_repainted_first(window, b
     track.update_if_changed()
     settle(window)
     assert "Timeline" not in stale_pictures(window)
+
+
+def test_a_change_made_during_a_repaint_is_painted_next(window):
+    """As a worker can make one."""
+
+    class Racing(Painted):
+        state = "#000000"
+
+        def appearance(self):
+            return self.state
+
+        def draw(self, canvas, rect):
+            canvas.fill(rect, self.state)
+            self.state = "#ff0000"
+
+    racing = Racing(window.session, "Racing")
+    racing.setParent(window)
+    racing.show()
+    QApplication.processEvents()
+    racing.state = "#000000"
+    racing.repaint()
+    racing.update_if_changed()
+    settle(window)
+    assert "Racing" not in stale_pictures(window)

@@ -274,6 +274,7 @@ class Driver(QObject):
 
         self._job = self.session.jobs.start(task.title, work, patience=0.3)
         self._job.cancellable = task.cancellable
+        self.changed.emit()
 
 
 @cache
