@@ -84,7 +84,7 @@ def with_loss(trace: Trace, name: LossName, label: int | None, target: ArrayLike
             "Cross-entropy needs a target of probabilities that add up to 1. "
             'For any other target, use loss="squared_error".'
         )
-    loss = LOSSES[name].value(trace, wanted)
+    loss = float(LOSSES[name].value(trace, wanted))
     return replace(trace, label=label, target=wanted, loss_name=name, loss=loss)
 
 
