@@ -8,7 +8,7 @@ from cnnviz.files.reading import reading
 from cnnviz.workbench.bench import Place
 from cnnviz.workbench.history import History
 from cnnviz.workbench.moments import SUFFIX, save_moment
-from cnnviz.workbench.setup import Outcome, Setup
+from cnnviz.workbench.setup import Outcome, Setup, run
 
 MOST, MOST_REPLACED = 10, 3
 
@@ -43,6 +43,8 @@ def replaced_edits(history: History[Setup]) -> list[Setup]:
 
 
 def keep(outcome: Outcome, place: Place) -> None:
+    if outcome.prepared is None:  # The network cannot read the picture, but its edits still count.
+        outcome = run(outcome.setup.with_source(()))
     with reading(folder()):
         folder().mkdir(parents=True, exist_ok=True)
     save_moment(outcome, place, folder() / f"{time.time_ns()}{SUFFIX}")

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from PySide6.QtWidgets import QApplication
@@ -23,6 +24,15 @@ def test_edits_are_kept_though_something_else_was_opened(window, bench, then):
     elif then == "sandbox":
         window.documents.open_sandbox()
     window.close()
+    assert [read_moment(path)[0].off for path in unsaved.kept()] == [{("conv1", 2)}]
+
+
+def test_edits_are_kept_though_the_network_cannot_read_the_picture(window, bench):
+    pokes.open_sample(bench, sample("mnist-test-4"))
+    pokes.open_network(bench, replace(cnnviz.load("digits"), preparation=None))
+    pokes.switch_channel(bench, "conv1", 2, False)
+    assert bench.outcome.prepared is None
+    assert window.close()
     assert [read_moment(path)[0].off for path in unsaved.kept()] == [{("conv1", 2)}]
 
 

@@ -81,7 +81,7 @@ class Walk:
         self.window.resize(*SIZE)
 
     def close(self):
-        self.window.close()
+        assert self.window.close(), self.window.banner.message.text()
         QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
     def step(self):
