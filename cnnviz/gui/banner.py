@@ -1,6 +1,5 @@
 """Messages and progress. Neither is ever a dialog, so neither stops what the user is doing."""
 
-import math
 import time
 from collections.abc import Callable, Sequence
 
@@ -8,7 +7,6 @@ from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import QCursor
 from PySide6.QtWidgets import QFrame, QLabel, QMainWindow, QProgressBar, QWidget
 
-from cnnviz.core.architecture import Architecture
 from cnnviz.gui.jobs import Job
 from cnnviz.gui.session import Offer, Session
 from cnnviz.gui.widgets import ShortLabel, button, label, row, set_kind
@@ -23,8 +21,7 @@ class Banner(QFrame):
     def __init__(self, session: Session, parent: QMainWindow, activity: "Activity") -> None:
         super().__init__(parent)
         self._bench, self._activity, self._menus = session.bench, activity, parent.menuBar()
-        # What was open when a message was said. Suggestions and errors are not about that.
-        self._about: Architecture | None = None
+        self._is_outdated: Callable[[], bool] = lambda: False
         self.message = label(wrap=True)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.message.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -35,13 +32,11 @@ class Banner(QFrame):
         self.setLayout(self._row)
         self._timer = QTimer(self, singleShot=True, interval=1000 * READING_SECONDS)
         self._timer.timeout.connect(self.dismiss)
-        self._error_since = math.inf
         self._waiting: list[tuple[str, Sequence[Offer]]] = []
         self.hide()
         session.said.connect(self.say)
         session.suggested.connect(self._suggest)
-        session.pass_changed.connect(self.drop_old_error)
-        session.pass_changed.connect(self._drop_with_network)
+        session.pass_changed.connect(self.drop_if_outdated)
         parent.installEventFilter(self)
         activity.installEventFilter(self)
         activity.changed.connect(self._place)
@@ -53,7 +48,6 @@ class Banner(QFrame):
                 old.deleteLater()
         for title, act in offers:
             self._offers.addWidget(button(title, title, self._taker(act), "offer"))
-        self._about = None if is_error else self._bench.setup.network.architecture
         self.message.setText(text)
         self.setAccessibleName(text)
         self.show()
@@ -61,7 +55,11 @@ class Banner(QFrame):
         self.raise_()
         self._place()
         self._timer.stop()
-        self._error_since = time.monotonic() if is_error and not offers else math.inf
+        said_at, about = time.monotonic(), self._bench.setup.network.architecture
+        if is_error:
+            self._is_outdated = lambda: not offers and time.monotonic() > said_at + READING_SECONDS
+        else:
+            self._is_outdated = lambda: self._bench.setup.network.architecture is not about
         if not (is_error or offers):
             self._timer.start()
 
@@ -70,14 +68,10 @@ class Banner(QFrame):
         self.hide()
         self._take_turn()
 
-    def drop_old_error(self) -> None:
-        """For when the user has gone on to something else, after time to read it."""
-        if not self.isHidden() and time.monotonic() > self._error_since + READING_SECONDS:
-            self.dismiss()
-
-    def _drop_with_network(self) -> None:
-        if self._about is not None and self._about is not self._bench.setup.network.architecture:
-            self._about = None
+    def drop_if_outdated(self) -> None:
+        """For when the user goes on. An error stays until it can have been read, and any other
+        message until another network is opened."""
+        if not self.isHidden() and self._is_outdated():
             self.dismiss()
 
     def _suggest(self, text: str, offers: Sequence[Offer]) -> None:
@@ -89,7 +83,7 @@ class Banner(QFrame):
         if self._waiting and self.isHidden() and self._activity.isVisibleTo(self.window()):
             text, offers = self._waiting.pop(0)
             self.say(text, False, offers)
-            self._about = None
+            self._is_outdated = lambda: False
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize and self.isVisible():

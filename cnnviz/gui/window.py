@@ -161,7 +161,7 @@ class MainWindow(QMainWindow):
 
     def show_live_view(self, name: str) -> None:
         """Change the view on the right, and leave a lesson where it is."""
-        self.banner.drop_old_error()
+        self.banner.drop_if_outdated()
         self.stack.setCurrentWidget(self.view(name))
         self.view(name).setFocus()
 
