@@ -2,8 +2,8 @@
 
     python -m tests.benchmarks.walk [--actions 20000] [--seed 1]
 
-It reads its memory from /proc, so it needs Linux. Workers finish when they finish, so two walks
-with one seed begin alike and then part.
+It asks glibc and /proc about its memory, so it needs Linux. Workers finish when they finish, so two
+walks with one seed begin alike and then part.
 """
 
 import argparse
@@ -11,23 +11,46 @@ import ctypes
 import faulthandler
 import gc
 import os
+import sys
 import tempfile
 import traceback
 from pathlib import Path
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
+from PySide6.QtWidgets import QApplication
+
 from tests.gui.driving import settle
 from tests.gui.walking import Walk
 
+# In the second half, by when the engine is compiled and the data is loaded.
+MOST_GROWTH = 1.1
 
-def resident_megabytes(walk):
+
+class MallocInfo(ctypes.Structure):
+    """glibc's struct mallinfo2."""
+
+    NAMES = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
+    _fields_ = tuple((name, ctypes.c_size_t) for name in NAMES.split())
+
+
+def memory_of(walk):
     """With a fresh window, so that it is what has leaked and not what is open."""
     walk.restart(None)
     settle(walk.window)
     gc.collect()
-    ctypes.CDLL("libc.so.6").malloc_trim(0)
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") >> 20
+    glibc = ctypes.CDLL("libc.so.6")
+    glibc.malloc_trim(0)
+    glibc.mallinfo2.restype = MallocInfo
+    malloc = glibc.mallinfo2()
+    pages = int(Path("/proc/self/statm").read_text().split()[1])
+    return {
+        "MB in use": (malloc.uordblks + malloc.hblkhd) >> 20,
+        "Thousands of Python objects": sys.getallocatedblocks() // 1000,
+        "Widgets": len(QApplication.allWidgets()),
+        # This counts what has been freed between blocks in use too, so it comes and goes.
+        "MB resident": pages * os.sysconf("SC_PAGE_SIZE") >> 20,
+    }
 
 
 def main():
@@ -52,14 +75,16 @@ def main():
                     walk.faults.clear()
                     walk.restart(None)
                 if number % (options.actions // 10) == 0:
-                    memory.append(resident_megabytes(walk))
+                    memory.append(memory_of(walk))
     faulthandler.cancel_dump_traceback_later()
     print(f"{options.actions:,} actions, {faults} faults: {dict(walk.counts.most_common())}")
     print(f"Longest action: {walk.longest[0]:.2f} s ({walk.longest[1]})")
-    windows = sum(type(thing).__name__ == "Session" for thing in gc.get_objects())
-    print(f"Windows' sessions still in memory: {windows}")
-    print(f"Resident MB after each tenth: {memory}")
-    raise SystemExit(faults > 0)
+    grown = False
+    for name in memory[0]:
+        figures = [each[name] for each in memory]
+        print(f"{name}, after each tenth: {figures}")
+        grown |= name != "MB resident" and figures[-1] > MOST_GROWTH * figures[4]
+    raise SystemExit(faults > 0 or grown)
 
 
 if __name__ == "__main__":
