@@ -106,7 +106,7 @@ def _layers(node: Node, name: str, architecture: Architecture) -> list[str]:
             return _pool(node, name, architecture)
         case _ if layer.kind in PLAIN:
             return [named(*PLAIN[layer.kind])]
-    raise cannot_write(node, "Keras")
+    raise cannot_write(node, "Keras code")
 
 
 def _is_flattened_maps(node: Node, architecture: Architecture) -> bool:

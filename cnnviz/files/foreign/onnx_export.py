@@ -16,6 +16,7 @@ from cnnviz.core.network import Network
 from cnnviz.core.terms import INPUT
 from cnnviz.files.foreign import sliding
 from cnnviz.files.foreign.onnx_file import METADATA_KEY, VERSION, Details
+from cnnviz.files.foreign.source import cannot_write
 
 # The oldest that will do, as more programs read it. Averages with gaps need the later one.
 OPSET, DILATED_AVERAGE_OPSET = 13, 19
@@ -103,8 +104,10 @@ class Writer:
             case layers.GlobalSumPool():
                 axes = self._constant(f"{node.name}.axes", [2, 3], np.int64)
                 self._operator(node, "ReduceSum", [*reads, axes])
-            case _:
+            case _ if layer.kind in PLAIN:
                 self._operator(node, PLAIN[layer.kind], reads)
+            case _:
+                raise cannot_write(node, "ONNX")
         self.nodes[-1].output[0] = node.name
 
     def _pool(self, node: Node) -> None:

@@ -50,8 +50,8 @@ def is_chain(architecture: Architecture) -> bool:
     return all(node.sources == (name,) for name, node in zip(before, architecture, strict=False))
 
 
-def cannot_write(node: Node, framework: str) -> UserError:
-    return UserError(f"{node.name}: cnnviz cannot write {node.layer.title} as {framework} code.")
+def cannot_write(node: Node, form: str) -> UserError:
+    return UserError(f"{node.name}: cnnviz cannot write {node.layer.title} as {form}.")
 
 
 def _literal(value: Any) -> str:

@@ -148,7 +148,7 @@ def _modules(node: Node) -> list[str]:
             return [PLAIN[layer.kind]]
         case Pooling():
             return _pool(node)
-    raise cannot_write(node, "PyTorch")
+    raise cannot_write(node, "PyTorch code")
 
 
 def _pool(node: Node) -> list[str]:

@@ -14,6 +14,7 @@ from cnnviz.core.architecture import Architecture
 from cnnviz.core.layers import KINDS, AveragePool, Conv, Flatten, ReLU, Rescale
 from cnnviz.core.preparation import CLOTHES
 from cnnviz.files.converting import save_onnx
+from cnnviz.files.foreign import onnx_export
 from cnnviz.files.foreign.onnx_export import onnx_model
 from tests.strategies import networks, random_input, randomised
 
@@ -76,3 +77,9 @@ def test_a_pool_of_several_operators_comes_back_unless_the_graph_was_edited(tmp_
     onnx.save(model, tmp_path / "edited.onnx")
     with pytest.raises(cnnviz.UserError, match="from place to place"):
         cnnviz.load(tmp_path / "edited.onnx")
+
+
+def test_a_kind_with_no_mapping_is_refused_by_name(monkeypatch):
+    monkeypatch.delitem(onnx_export.PLAIN, "relu")
+    with pytest.raises(cnnviz.UserError, match="relu1: cnnviz cannot write ReLU as ONNX"):
+        onnx_export.onnx_model(cnnviz.load("digits"))
