@@ -55,7 +55,7 @@ def load(source: str | PathLike[str]) -> "Network":
 
 
 def as_two_classes(network: "Network") -> "Network":
-    """One that ends in a single sigmoid, as a classifier that gives the same probabilities."""
+    """One that ends in a single sigmoid or logit, as a classifier with the same probabilities."""
     from cnnviz.core import conventions
 
     return conventions.as_two_classes(network)

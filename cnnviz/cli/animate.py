@@ -17,7 +17,7 @@ from cnnviz.cli.options import (
     progress_bar,
     tidy_option,
 )
-from cnnviz.cli.passes import setup_for, story_of, trained_run, warn_if_sure
+from cnnviz.cli.passes import note_on_gradients, setup_for, story_of, trained_run
 from cnnviz.errors import UserError
 from cnnviz.export.choices import ANIMATION_FORMATS, PHASES, Ground, Look, VideoOptions, format_of
 from cnnviz.export.headless import ensure_application
@@ -136,7 +136,7 @@ def _of_pass(setup: "Setup", look: Look, chosen: dict[str, Any]) -> "Animation":
     story = story_of(setup)
     animation = animation_of(story, look, picture=setup.source_name, **chosen)
     if chosen["phase"] in ("backward", "update"):
-        warn_if_sure(story)
+        note_on_gradients(story)
     return animation
 
 

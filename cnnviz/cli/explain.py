@@ -14,7 +14,7 @@ from cnnviz.cli.options import (
     print_json,
     tidy_option,
 )
-from cnnviz.cli.passes import setup_for, story_of
+from cnnviz.cli.passes import note_if_no_loss, setup_for, story_of
 from cnnviz.core.arrays import shape_text
 from cnnviz.core.explain import explain
 from cnnviz.core.network import Network
@@ -90,6 +90,8 @@ def command(
     working = explain(trace, cell)
     if working is None:
         raise UserError(f"{cell} is given, not worked out: {network.name} has no loss.")
+    if tensor.is_gradient:
+        note_if_no_loss(trace)
     if tensor.is_gradient and label is None and trace.label is not None:
         click.echo(f"Taking {network.class_names[trace.label]} as the right answer.", err=True)
     terms = _terms(working)

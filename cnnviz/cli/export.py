@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from cnnviz.cli.classify import pictures_in
 from cnnviz.cli.options import (
+    as_classifier,
     epochs_option,
     force_option,
     label_option,
@@ -21,7 +22,8 @@ from cnnviz.cli.options import (
     progress_bar,
     tidy_option,
 )
-from cnnviz.cli.passes import setup_for, story_of, trained_run, warn_if_sure
+from cnnviz.cli.passes import note_if_no_loss, note_on_gradients, setup_for, story_of, trained_run
+from cnnviz.core.conventions import may_be_two_classes
 from cnnviz.errors import UserError
 from cnnviz.export import choices
 from cnnviz.export.choices import Ground, Look
@@ -205,6 +207,8 @@ def _export_pictures(
     from cnnviz.files.prepare import require_preparation
 
     require_preparation(network)
+    if request.what in choices.ATTRIBUTIONS and may_be_two_classes(network):
+        network = as_classifier(network)
     pictures = [picture for image in images for picture in pictures_in(image)]
     folders = [to.folder / name for name in distinct_names([Path(p).stem for p in pictures])]
     if pictures == [images[0]]:
@@ -233,8 +237,12 @@ def _export_pictures(
                 all_done = False
                 continue
             _list(files)
-            if request.what in ("gradients", "filter-gradients") and len(pictures) == 1:
-                warn_if_sure(story)
+            if request.what not in ("gradients", "filter-gradients"):
+                continue
+            if len(pictures) == 1:
+                note_on_gradients(story)
+            elif done == 0:
+                note_if_no_loss(story.trace)
     return all_done
 
 

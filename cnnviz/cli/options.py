@@ -19,7 +19,10 @@ from cnnviz.core.conventions import (
     as_two_classes,
     ends_in_one_sigmoid,
     ends_in_sigmoids,
+    is_binary_classifier,
     likely_preparation,
+    may_be_two_classes,
+    unsuited_loss,
 )
 from cnnviz.core.preparation import SCALINGS, Preparation, Resize
 from cnnviz.errors import UserError
@@ -91,20 +94,34 @@ def print_json(result: Any) -> None:
 
 
 def as_classifier(network: "Network") -> "Network":
+    if may_be_two_classes(network) and not is_binary_classifier(network):
+        raise UserError(f"{network.name} ends in one number. {two_classes_advice(network)}")
     network = as_two_classes(network)
     if not network.class_names:
         raise UserError(f"{network.name} is not a classifier: it does not end in class scores.")
     return network
 
 
+def two_classes_advice(network: "Network") -> str:
+    if is_binary_classifier(network):
+        return "Name its two classes with --classes."
+    return "If that is a logit, and not a quantity, name its two classes with --classes."
+
+
 def note_on_answers(network: "Network") -> None:
     """What the reader of a network's answers has to know."""
+    name = network.name
     if ends_in_one_sigmoid(network.architecture):
-        click.echo(f"{network.name} ends in one sigmoid, read as class 1's probability.", err=True)
-    if ends_in_sigmoids(network.architecture):
-        click.echo(f"{network.name} {SIGMOIDS_NOTE}", err=True)
+        click.echo(f"{name} ends in one sigmoid, read as class 1's probability.", err=True)
+    elif is_binary_classifier(network):
+        click.echo(f"{name} ends in one logit, whose sigmoid is class 1's probability.", err=True)
+    elif ends_in_sigmoids(network.architecture):
+        click.echo(f"{name} {SIGMOIDS_NOTE}", err=True)
+    elif loss := unsuited_loss(network):
+        doubt = "so its outputs may not be class scores. The percentages are their softmax."
+        click.echo(f"{name} was trained with {loss}, {doubt}", err=True)
     if not network.training:
-        click.echo(f"{network.name} is not trained, so its answers are random.", err=True)
+        click.echo(f"{name} is not trained, so its answers are random.", err=True)
 
 
 def parse_label(text: str | None, network: "Network") -> int | None:
@@ -112,8 +129,8 @@ def parse_label(text: str | None, network: "Network") -> int | None:
     if text is None:
         return None
     names = network.class_names
-    if ends_in_one_sigmoid(network.architecture):
-        raise UserError(f"{network.name} ends in one sigmoid. Name its two classes with --classes.")
+    if may_be_two_classes(network):
+        raise UserError(f"{network.name} ends in one number. {two_classes_advice(network)}")
     if not names:
         raise UserError(f"{network.name} is not a classifier, so it takes no label.")
     if text in names:

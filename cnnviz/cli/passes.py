@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-from cnnviz.cli.options import progress_bar
+from cnnviz.cli.options import progress_bar, two_classes_advice
+from cnnviz.core.conventions import may_be_two_classes
 from cnnviz.errors import UserError
 from cnnviz.export.choices import SURE
 from cnnviz.export.writing import exists
 
 if TYPE_CHECKING:
     from cnnviz.core.network import Network
+    from cnnviz.core.trace import Trace
     from cnnviz.core.training import Run
     from cnnviz.story.story import Story
     from cnnviz.workbench.setup import Setup
@@ -44,10 +46,20 @@ def story_of(setup: "Setup") -> "Story":
     return outcome.story
 
 
-def warn_if_sure(story: "Story") -> None:
+def note_on_gradients(story: "Story") -> None:
     """Call this where gradients are shown."""
+    note_if_no_loss(story.trace)
     if story.is_sure:
         tqdm.write(f"{SURE} Another --label gives more to see.", sys.stderr)
+
+
+def note_if_no_loss(trace: "Trace") -> None:
+    if trace.loss is None:
+        network = trace.network
+        text = f"{network.name} has no loss, so backward starts from an example gradient."
+        if may_be_two_classes(network):
+            text += f" It ends in one number. {two_classes_advice(network)}"
+        tqdm.write(text, sys.stderr)
 
 
 def trained_run(network: "Network", source: str, epochs: int, snapshots: int) -> "Run":

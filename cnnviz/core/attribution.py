@@ -13,9 +13,19 @@ from cnnviz.errors import UserError
 
 
 def score_gradients(trace: Trace, label: int) -> Trace:
+    return passes.backward_from(trace, trace.scores.layer, _score_weights(trace, label))
+
+
+def _score_weights(trace: Trace, label: int) -> Array:
+    """How much each score counts for this class: 1 for its own, and 0 for the others."""
     scores = trace.array(trace.scores)
-    chosen = (np.arange(scores.size) == label).reshape(scores.shape)
-    return passes.backward_from(trace, trace.scores.layer, chosen)
+    weights = np.zeros(scores.size)
+    weights[label] = 1
+    params = trace.network.params.get(trace.scores.layer, {})
+    if scores.size == 2 and "weight" in params and not params["weight"][label].any():
+        # One logit, read as two classes. This score never moves: it wins as the other falls.
+        weights[1 - label] = -1
+    return weights.reshape(scores.shape)
 
 
 def saliency(trace: Trace, label: int) -> Array:
@@ -64,7 +74,7 @@ def occlusion(trace: Trace, label: int, ground: Array, progress: Progress = no_p
         for top in range(stride - size, height, stride)
         for left in range(stride - size, width, stride)
     ]
-    score = trace.array(trace.scores).ravel()[label]
+    weights = _score_weights(trace, label)
     drops, counts = np.zeros((height, width)), np.zeros((height, width))
     for done, (top, left) in enumerate(corners):
         progress(done / len(corners))
@@ -74,5 +84,6 @@ def occlusion(trace: Trace, label: int, ground: Array, progress: Progress = no_p
             covered = trace.input.copy()
             covered[patch] = ground
             rerun = passes.forward(trace.network, frozen(covered), trace.dropout_seed)
-            drops[patch] += score - rerun.array(rerun.scores).ravel()[label]
+            fall = trace.array(trace.scores) - rerun.array(rerun.scores)
+            drops[patch] += np.sum(weights * fall)
     return (drops / counts).astype(np.float32)

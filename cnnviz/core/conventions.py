@@ -10,8 +10,12 @@ from cnnviz.core.architecture import Architecture
 from cnnviz.core.layers import Dense, Rescale, Sigmoid, Softmax
 from cnnviz.core.network import Network
 from cnnviz.core.preparation import Preparation
+from cnnviz.errors import UserError
 
 SIGMOIDS_NOTE = "ends in sigmoids, and the percentages are their softmax."
+# The entry of an imported network's `training` that names its loss, where that has no softmax.
+ORIGINAL_LOSS = "original_loss"
+LOGIT_LOSS = "binary_crossentropy from logits"
 
 
 def divides_pixels(architecture: Architecture) -> bool:
@@ -44,6 +48,29 @@ def ends_in_one_sigmoid(architecture: Architecture) -> bool:
     )
 
 
+def ends_in_one_score(architecture: Architecture) -> bool:
+    """A dense layer of one unit. Its layers do not tell a logit from a quantity, such as an age."""
+    return isinstance(architecture.last.layer, Dense) and architecture.last.shape == (1,)
+
+
+def is_binary_classifier(network: Network) -> bool:
+    """Whether its one number is known to decide between two classes."""
+    if ends_in_one_score(network.architecture):
+        return network.training.get(ORIGINAL_LOSS) == LOGIT_LOSS
+    return ends_in_one_sigmoid(network.architecture)
+
+
+def may_be_two_classes(network: Network) -> bool:
+    """Whether it is a binary classifier, or could be one if the user says so."""
+    is_undecided = ends_in_one_score(network.architecture) and ORIGINAL_LOSS not in network.training
+    return is_undecided or is_binary_classifier(network)
+
+
+def unsuited_loss(network: Network) -> str | None:
+    """The loss that it was trained with, if that did not make its outputs scores for a softmax."""
+    return None if network.architecture.last.layer.gives else network.training.get(ORIGINAL_LOSS)
+
+
 def ends_in_sigmoids(architecture: Architecture) -> bool:
     """One for each class. They need not add up to 1, so their softmax is shown as the answer."""
     return isinstance(architecture.last.layer, Sigmoid) and architecture.class_count is not None
@@ -58,10 +85,20 @@ def likely_preparation(network: Network) -> Preparation:
 def as_two_classes(network: Network) -> Network:
     """The softmax of 0 and a score is 1 − sigmoid(score) and sigmoid(score). So a new first unit
     with no weights makes a classifier that gives the same answers. Other networks are kept."""
-    if not ends_in_one_sigmoid(network.architecture):
+    if ends_in_one_sigmoid(network.architecture):
+        *body, dense, sigmoid = network.layers
+        softmax = Softmax(inputs=sigmoid.inputs)
+    elif may_be_two_classes(network):
+        *body, dense = network.layers
+        softmax = Softmax()
+    elif ends_in_one_score(network.architecture):
+        raise UserError(
+            f"{network.name} is not a classifier: it was trained with "
+            f"{network.training[ORIGINAL_LOSS]}, so its one number is not a logit."
+        )
+    else:
         return network
-    *body, dense, sigmoid = network.layers
-    layers = [*body, msgspec.structs.replace(dense, units=2), Softmax(inputs=sigmoid.inputs)]
+    layers = [*body, msgspec.structs.replace(dense, units=2), softmax]
     wider = {
         key: np.concatenate([np.zeros_like(values), values])
         for key, values in network.params[dense.name].items()

@@ -102,7 +102,11 @@ def keras_models(keras):
     inner = keras.Input((10, 8, 3))
     base = keras.Model(inner, layers.BatchNormalization()(layers.Conv2D(2, 3)(inner)))
     base.trainable = False
+    pixels = keras.Input((10, 8, 3))
+    scaled = 1.0 - 2 * (pixels / np.float32([2, 3, 4]) + 0.5)
+    maps = keras.activations.tanh(layers.Conv2D(2, 3)(scaled) - 0.25)
     return {
+        "arithmetic": keras.Model(pixels, layers.Dense(3)(layers.Flatten()(maps))),
         "branches": keras.Model(start, [x, scores]),
         "nested": chain(
             keras.Sequential([layers.RandomFlip(), layers.RandomRotation(0.1)]),
@@ -154,8 +158,8 @@ def write_keras(folder):
             np.savez(folder / stem, x=x.transpose(0, 3, 1, 2) if x.ndim == 4 else x, output=output)
             model.save(str(folder / f"{stem}.keras"))
             model.save(str(folder / f"{stem}.h5"))
-            # tf2onnx turns a Normalization's numbers into inputs, which is no longer one network.
-            if find_spec("tf2onnx") and name != "normalised":
+            # tf2onnx turns constants for each channel into inputs, which is no longer one network.
+            if find_spec("tf2onnx") and name not in ("normalised", "arithmetic"):
                 import tf2onnx
 
                 signature = [tf.TensorSpec(model.input_shape)]

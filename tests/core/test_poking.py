@@ -76,8 +76,8 @@ def test_shifts_and_turns_go_the_way_that_they_say():
 
 
 def test_attribution_of_a_network_that_reads_one_pixel():
-    stack = [layers.ReLU(), layers.Flatten(), layers.Dense(units=2), layers.Softmax()]
-    weight = np.zeros((2, 8 * 9))
+    stack = [layers.ReLU(), layers.Flatten(), layers.Dense(units=3), layers.Softmax()]
+    weight = np.zeros((3, 8 * 9))
     weight[1, 2 * 9 + 6] = 3
     network = Network.untrained(Architecture((1, 8, 9), stack))
     trace = network.with_params({"dense1": {"weight": weight}}).trace(np.full((1, 8, 9), 2))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -130,6 +131,28 @@ def shift(builder: Builder, value: Value, constant: Array) -> Value:
         params["bias"] = offsets + params.get("bias", 0)
     builder.count(value.cells.size // 4)  # The layer before is dropped, unless another reads it.
     return Value(builder.add(joined, before.inputs, **params), value.cells)
+
+
+def arithmetic(builder: Builder, sign: str, left: Any, right: Any) -> Value:
+    """The sign is Add, Sub, Mul or Div. Each side is a value, or an array that is constant."""
+    if isinstance(left, Value) and isinstance(right, Value):
+        if sign != "Add":
+            raise UserError("of two layers' outputs, cnnviz can take only the sum.")
+        return add(builder, [left, right])
+    value, constant = (left, right) if isinstance(left, Value) else (right, left)
+    constant = constant.astype(np.float64)
+    match sign:
+        case "Add":
+            return shift(builder, value, constant)
+        case "Sub" if value is left:
+            return shift(builder, value, 0 - constant)
+        case "Sub":
+            return rescale(builder, value, -1.0, constant)
+        case "Mul":
+            return rescale(builder, value, constant)
+        case "Div" if value is left:
+            return rescale(builder, value, 1 / constant)
+    raise UserError("cnnviz cannot divide by a layer's output.")
 
 
 def _setting(numbers: Array) -> float | tuple[float, ...]:

@@ -47,6 +47,15 @@ class KerasFile:
     datasets: dict[str, Any]
     is_zip: bool
 
+    @property
+    def loss(self) -> Any:
+        """What `compile` was given, as JSON. None if the model was not compiled."""
+        if self.is_zip:
+            compiled = self.config.get("compile_config")
+        else:
+            compiled = json.loads(_text(self.store.attrs.get("training_config", "null")))
+        return compiled.get("loss") if isinstance(compiled, dict) else None
+
     def weights(self, places: Sequence[Place]) -> list[Array]:
         """In Keras's order. The places lead through any nested models to the layer."""
         names = self._zip_names(places) if self.is_zip else self._single_names(places)

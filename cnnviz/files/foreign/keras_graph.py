@@ -65,6 +65,29 @@ def layers_before(names: list[str], model: Entry) -> set[str]:
     return before
 
 
+def is_operation(entry: Entry) -> bool:
+    """Whether it was written straight on tensors, as `x / 255`, and not as a layer."""
+    # Keras 3 calls both `x + 1` and the layer "Add", and an .h5 file does not give the module.
+    is_keras_3 = any(isinstance(call, dict) for call in entry.get("inbound_nodes", []))
+    is_layer = "trainable" in entry["config"] or entry["class_name"] in MODELS
+    return entry["class_name"] == "TFOpLambda" or (is_keras_3 and not is_layer)
+
+
+def constants_of(entry: Entry) -> tuple[Any, Any]:
+    """The two sides of an operation such as `x / 255`, with None for a layer's output."""
+    [call] = entry["inbound_nodes"]
+    if isinstance(call, dict):
+        left, right = call["args"]
+    else:  # Keras 2 puts the second side among the first one's keywords.
+        left = call[2] if call[0] == "_CONSTANT_VALUE" else call[:3]
+        right = call[3]["y"]
+    return _constant(left), _constant(right)
+
+
+def _constant(side: Any) -> Any:
+    return None if list(_named_layers(side)) else side
+
+
 def is_always_training(entry: Entry) -> bool:
     """Whether it is called with training=True."""
     for call in entry.get("inbound_nodes", []):
@@ -76,7 +99,9 @@ def is_always_training(entry: Entry) -> bool:
 
 def _named_layers(given: Any) -> Iterator[str]:
     """The layer of every [name, node, output] in some JSON, however it is nested."""
-    if isinstance(given, list) and [type(part) for part in given[:3]] == [str, int, int]:
+    if isinstance(given, list) and given[:1] == ["_CONSTANT_VALUE"]:
+        given = given[3:]
+    elif isinstance(given, list) and [type(part) for part in given[:3]] == [str, int, int]:
         name, _, output, *given = given
         if output != 0:
             raise UserError(f"it reads a second output of {name!r}; a layer has only one.")

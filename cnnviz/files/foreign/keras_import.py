@@ -9,6 +9,7 @@ import numpy as np
 
 from cnnviz.core import layers
 from cnnviz.core.arrays import Array
+from cnnviz.core.conventions import LOGIT_LOSS, ORIGINAL_LOSS
 from cnnviz.core.network import Network
 from cnnviz.errors import UserError
 from cnnviz.files.foreign import folding, keras_graph, keras_layers
@@ -17,8 +18,21 @@ from cnnviz.files.foreign.keras_file import KerasFile, Place, open_keras
 from cnnviz.files.foreign.keras_graph import MODELS, Entry
 from cnnviz.files.foreign.keras_layers import Settings
 
-# Addition written straight on tensors, as `x + skip`, in Keras 2 and in Keras 3.
-ADDITIONS = ("__operators__.add", "math.add", "Add")
+# What is written straight on tensors, as `x + skip` or `x / 255`, in Keras 3 and in Keras 2.
+SIGNS = {
+    **dict.fromkeys(("Add", "math.add", "__operators__.add"), "Add"),
+    **dict.fromkeys(("Subtract", "math.subtract"), "Sub"),
+    **dict.fromkeys(("Multiply", "math.multiply"), "Mul"),
+    **dict.fromkeys(("TrueDivide", "Divide", "math.truediv", "math.divide"), "Div"),
+}
+ACTIVATIONS = ("Relu", "Sigmoid", "Tanh", "nn.relu", "math.sigmoid", "math.tanh")
+# These operations have the settings of the layers of the same names.
+LIKE_LAYERS = ("ReLU", "Softmax", "Concatenate")
+WITHOUT_SOFTMAX = (
+    "mse mae mape msle meansquarederror meanabsoluteerror meanabsolutepercentageerror "
+    "meansquaredlogarithmicerror huber logcosh poisson cosinesimilarity hinge squaredhinge "
+    "bce binarycrossentropy"
+)
 DIFFERENT_IN_TRAINING = ("Dropout", "BatchNormalization", *keras_layers.TRAINING_ONLY)
 # The way to a layer, through any nested models.
 Places = tuple[Place, ...]
@@ -60,7 +74,10 @@ class Importer:
             kinds = ", ".join(dict.fromkeys(self.left_out))
             description += f" Left out, as they act only in training: {kinds}."
         network = self.builder.finish(output, name)
-        return replace(network, description=description, training={"imported": "Keras"})
+        training = {"imported": "Keras"}
+        if loss := _loss_name(self.file.loss):
+            training[ORIGINAL_LOSS] = loss
+        return replace(network, description=description, training=training)
 
     def _model(self, model: Entry, value: Value, outer: Places) -> Value:
         counts: Counter[str] = Counter()
@@ -87,7 +104,6 @@ class Importer:
     def _layer(self, entry: Entry, values: list[Value], places: Places) -> Value:
         kind, settings, name = str(entry["class_name"]), entry["config"], places[-1].name
         module = str(entry.get("module") or "keras")
-        is_operation = kind == "TFOpLambda" or ".ops" in module
         if kind == "TFOpLambda":
             kind = settings.get("function", kind)
         with naming_layer(kind, name):
@@ -97,13 +113,22 @@ class Importer:
             return self._model(entry, value, places)
         with naming_layer(kind, name):
             self.builder.label = name
-            if is_operation:
-                if kind not in ADDITIONS or len(values) != 2:
-                    raise UserError("cnnviz has no such layer.")
-                return folding.add(self.builder, values)
             if not module.startswith(("keras", "tf_keras", "tensorflow")):
                 raise UserError("it is a class of its own, and nothing in a file is ever run.")
+            if keras_graph.is_operation(entry) and kind not in LIKE_LAYERS:
+                return self._operation(kind, entry, values)
             return self._apply(keras_layers.OTHER_NAMES.get(kind, kind), settings, values, places)
+
+    def _operation(self, kind: str, entry: Entry, values: list[Value]) -> Value:
+        if kind in ACTIVATIONS:
+            [layer] = keras_layers.activation(kind.rpartition(".")[2].lower())
+            return folding.cellwise(self.builder, layer, values[0])
+        if kind not in SIGNS:
+            raise UserError("cnnviz has no such layer.")
+        left, right = keras_graph.constants_of(entry)
+        left = values[0] if left is None else _numbers(left)
+        right = values[-1] if right is None else _numbers(right)
+        return folding.arithmetic(self.builder, SIGNS[kind], left, right)
 
     def _apply(self, kind: str, settings: Settings, values: list[Value], places: Places) -> Value:
         builder, value = self.builder, values[0]
@@ -216,6 +241,18 @@ def _refuse_training_mode(entry: Entry) -> None:
     differs = any(kind in DIFFERENT_IN_TRAINING for kind in kinds)
     if differs and keras_graph.is_always_training(entry):
         raise UserError("it is called with training=True, even when it predicts.")
+
+
+def _loss_name(loss: Any) -> str:
+    """The loss that the model was compiled with, if it is one of Keras's that takes no softmax."""
+    match loss:
+        case [only]:
+            return _loss_name(only)
+        case {"class_name": "BinaryCrossentropy" | "BinaryFocalCrossentropy", "config": settings}:
+            return LOGIT_LOSS if settings.get("from_logits") else "binary_crossentropy"
+        case str(name) | {"config": str(name)} | {"class_name": str(name)}:
+            return name if name.lower().replace("_", "") in WITHOUT_SOFTMAX.split() else ""
+    return ""
 
 
 def _axes(settings: Settings) -> list[int]:

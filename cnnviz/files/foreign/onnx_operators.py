@@ -118,27 +118,10 @@ def _dense(builder: Builder, operator: Operator) -> Value:
 
 
 def _arithmetic(builder: Builder, operator: Operator) -> Value:
-    kind, (left, right) = operator.kind, operator.inputs
-    if isinstance(left, Value) and isinstance(right, Value):
-        if kind != "Add":
-            raise UserError("of two layers' outputs, cnnviz can take only the sum.")
-        return folding.add(builder, [left, right])
-    value, constant = (left, right) if isinstance(left, Value) else (right, left)
-    if constant.dtype.kind in "iu":
+    left, right = operator.inputs
+    if any(not isinstance(side, Value) and side.dtype.kind in "iu" for side in (left, right)):
         raise UserError("it computes in whole numbers; cnnviz computes in float32.")
-    constant = constant.astype(np.float64)
-    match kind:
-        case "Add":
-            return folding.shift(builder, value, constant)
-        case "Sub" if value is left:
-            return folding.shift(builder, value, 0 - constant)
-        case "Sub":
-            return folding.rescale(builder, value, -1.0, constant)
-        case "Mul":
-            return folding.rescale(builder, value, constant)
-        case "Div" if value is left:
-            return folding.rescale(builder, value, 1 / constant)
-    raise UserError("cnnviz cannot divide by a layer's output.")
+    return folding.arithmetic(builder, operator.kind, left, right)
 
 
 def _join(builder: Builder, operator: Operator) -> Value:
