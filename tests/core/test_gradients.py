@@ -47,7 +47,7 @@ def assert_gradients_match(network, loss, seed):
 @given(data=st.data(), seed=st.integers(0, 1000))
 def test_every_layer_kind_and_loss(kind, loss, data, seed):
     network = data.draw(strategies.networks(containing=kind))
-    assert kind in {layer.kind for layer in network.layers}
+    assert kind in {layer.kind for layer in network.layers}, "Add it to tests/strategies.py."
     assert_gradients_match(network, loss, seed)
 
 

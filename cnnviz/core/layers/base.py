@@ -109,7 +109,9 @@ class Layer(
         return [wanted for _ in shapes]
 
     def operation(self, shapes: Shapes) -> Operation:
-        raise NotImplementedError
+        """What the training loop runs. A kind that gives none can still be traced."""
+        reason = f"The training engine has no operation for {self.title}."
+        raise LayerError(self.name, reason, "Use another kind of layer.")
 
     def forward(
         self, inputs: Sequence[Array], params: Params, random: Random
