@@ -188,6 +188,10 @@ def _softmax_line(frame: Frame) -> Line:
     if lowered < TOO_SMALL:
         own = own._replace(label="", written=_exponential(lowered))
     total = Shown(float(exponentials.values.sum()), label="(sum of them all)", digits=4)
+    if total.value < 1.001 and scores.size > 1:
+        # The largest score's exp is 1. The others' are all that keep its probability from 1.
+        others = np.sort(scores.ravel().astype(np.float64))[:-1] - float(scores.max())
+        total = total._replace(written=f"(1 + {_exponential(float(np.logaddexp.reduce(others)))})")
     ratio: Line = [own, "÷", total]
     if frame.record.layer.gives == "log probabilities":
         ratio = ["ln (", *ratio, ")"]

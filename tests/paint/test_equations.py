@@ -191,3 +191,12 @@ def test_a_step_that_float32_rounds_away_is_not_called_exact():
     ).with_params({"dense1": {"weight": np.full((2, 1), 3)}})
     trace = network.trace(np.ones((1, 1, 1)), 0, loss="squared_error")
     assert check_every_segment(Story(trace, Optimizer("sgd", 1e-9)))
+
+
+def test_a_sure_softmax_shows_what_keeps_it_from_1():
+    architecture = Architecture((1, 1, 3), [layers.Flatten(), layers.Softmax()])
+    story = Story(Network.untrained(architecture).trace([[[0, 20, 0]]], label=1))
+    (line,) = step_lines(story.frame_at(story.position("forward/softmax1/1")))
+    others = f"{2 * math.exp(-20):.2e}".replace("e-09", "e−9")
+    texts = [part.text for part in line if isinstance(part, Shown)]
+    assert texts == ["1", f"(1 + {others})", f"(1 − {others})"]
