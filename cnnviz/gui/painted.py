@@ -67,7 +67,7 @@ class Painted(QWidget):
         return QRectF(rect.topLeft() * self.zoom(), rect.size() * self.zoom()).toAlignedRect()
 
     def still(self, name: str, key: Hashable, draw: Callable[[Canvas], None]) -> QPixmap:
-        """A transparent layer of the widget's size, drawn again only when its key changes."""
+        """An opaque layer of the widget's size, drawn again only when its key changes."""
         ratio = self.devicePixelRatioF()
         key = (key, self.size(), ratio, self.zoom(), self.session.theme)
         if name not in self._stills or self._stills[name][0] != key:
@@ -76,7 +76,7 @@ class Painted(QWidget):
             if pixmap.size() != self.size() * ratio:
                 pixmap = QPixmap(self.size() * ratio)
             pixmap.setDevicePixelRatio(ratio * self.zoom())
-            pixmap.fill(Qt.GlobalColor.transparent)
+            pixmap.fill(self.session.theme.panel)
             with QPainter(pixmap) as painter:
                 draw(Canvas(painter, self.session.theme, on_screen=True))
             self._stills[name] = key, pixmap

@@ -107,7 +107,7 @@ def _fitting_size(architecture: Architecture, width: int, room: int) -> _Size:
 def _shrinkage(shape: Shape, architecture: Architecture) -> float:
     """A map's side over the input's. Not quite in proportion, or the last would be specks."""
     share = max(shape[1:], default=1) / max(architecture.input_shape[1:])
-    return float(min(1, share) ** 0.7)
+    return float(0.15 + 0.85 * min(1, share) ** 0.85)
 
 
 @dataclass(frozen=True)

@@ -151,8 +151,8 @@ class Overview:
         return next((c.name for c in reversed(before) if c.starts_block), before[0].name)
 
     def draw_still(self, canvas: Canvas, still: Still, visible: QRectF) -> None:
-        self.draw_numbers(canvas, still, visible)
         self.draw_frames(canvas, still, visible)
+        self.draw_numbers(canvas, still, visible)
 
     def draw_numbers(self, canvas: Canvas, still: Still, visible: QRectF) -> None:
         """The part of the still layer that changes with the trace."""
@@ -176,7 +176,9 @@ class Overview:
             if column.bars:
                 self._name_bars(canvas, column)
             else:
-                canvas.outlines(column.maps[:count] + column.filters[:count], theme.border)
+                # Just outside, as a line on the edge would hide much of a small map.
+                grids = column.maps[:count] + column.filters[:count]
+                canvas.outlines([grid.adjusted(-0.5, -0.5, 0, 0) for grid in grids], theme.border)
         self._draw_skips(canvas, visible)
 
     def _within(self, visible: QRectF) -> list[Column]:

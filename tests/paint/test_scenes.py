@@ -1,5 +1,6 @@
 """Every scene, for any network: it draws, nothing collides, and its numbers are the trace's."""
 
+import math
 import re
 from functools import partial
 from itertools import combinations
@@ -171,10 +172,11 @@ def test_a_pixel_at_row_2_column_20_is_drawn_there():
     image, _ = painted(lambda canvas: overview.draw_still(canvas, Still(), room), rect=room)
     picture = overview.column("input").first
     cell = picture.width() / 28
+    # By each screen pixel's centre. Qt gives one that is exactly on an edge to the earlier cell.
     dark = [
         (
-            int((y - picture.top()) / cell + 0.5 / cell),
-            int((x - picture.left()) / cell + 0.5 / cell),
+            math.ceil((y + 0.5 - picture.top()) / cell) - 1,
+            math.ceil((x + 0.5 - picture.left()) / cell) - 1,
         )
         for y in range(int(picture.top()), int(picture.bottom()))
         for x in range(int(picture.left()), int(picture.right()))

@@ -73,25 +73,23 @@ class OverviewWidget(Painted):
         overview, frame, offset = self.overview, self.bench.frame, self.scroll_bar.value()
         still = overview.still_for(frame)
 
-        visible, layout = (
-            rect.translated(offset, 0),
-            (overview.columns, overview.class_names, still, offset),
-        )
+        visible = rect.translated(offset, 0)
+        current = frame and (frame.segment.phase, frame.segment.layer)
+        layout = overview.columns, overview.class_names, still, offset, current
 
         def draw_frames(layer: Canvas) -> None:
             layer.painter.translate(-offset, 0)
+            if frame:
+                overlay.draw_backdrop(layer, overview, frame)
             overview.draw_frames(layer, still, visible)
 
-        def draw_still(layer: Canvas) -> None:
+        def draw_maps(layer: Canvas) -> None:
+            layer.painter.drawPixmap(0, 0, self.still("frames", layout, draw_frames))
             layer.painter.translate(-offset, 0)
             overview.draw_numbers(layer, still, visible)
-            layer.painter.drawPixmap(offset, 0, self.still("frames", layout, draw_frames))
 
+        canvas.painter.drawPixmap(0, 0, self.still("maps", (overview.scales, layout), draw_maps))
         canvas.painter.translate(-offset, 0)
-        if frame:
-            overlay.draw_backdrop(canvas, overview, frame)
-        key = (overview.scales, layout)
-        canvas.painter.drawPixmap(offset, 0, self.still("maps", key, draw_still))
         self.lit = []
         if frame is None:
             return

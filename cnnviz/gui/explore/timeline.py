@@ -1,6 +1,7 @@
 """The transport buttons and the track."""
 
 from collections.abc import Hashable
+from functools import partial
 
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QMouseEvent
@@ -46,16 +47,14 @@ class TrackWidget(Painted):
         if track is None or frame is None:
             return
 
-        def draw_ahead(layer: Canvas) -> None:
-            track.draw_marks(layer, passed=False)
+        def draw_track(passed: bool, layer: Canvas) -> None:
+            track.draw_marks(layer, passed)
             track.draw_labels(layer)
 
-        key, x = track, track.x_of(frame)
-        canvas.painter.drawPixmap(0, 0, self.still("ahead", key, draw_ahead))
+        x = track.x_of(frame)
+        canvas.painter.drawPixmap(0, 0, self.still("ahead", track, partial(draw_track, False)))
         canvas.painter.setClipRect(QRectF(0, 0, x, rect.height()))
-        canvas.painter.drawPixmap(
-            0, 0, self.still("passed", key, lambda layer: track.draw_marks(layer, True))
-        )
+        canvas.painter.drawPixmap(0, 0, self.still("passed", track, partial(draw_track, True)))
         canvas.painter.setClipping(False)
         track.draw_playhead(canvas, x)
         room = track.status_rect()
