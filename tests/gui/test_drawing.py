@@ -174,3 +174,14 @@ def test_outside_pen_strokes_are_read(window, pad, outside_data):
         draw(pad, [np.array(stroke) / 500 for stroke in digit["strokes"]])
         right += answer(window) == str(digit["label"])
     assert right / len(digits) >= 0.96
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (3840, 2160)])
+def test_the_answer_is_in_view_and_the_window_can_shrink_again(window, explore, size):
+    window.resize(*size)
+    settle(window)
+    answer = explore.sidebar.prediction.answer
+    assert answer.visibleRegion().boundingRect() == answer.rect()
+    window.resize(1280, 720)
+    settle(window)
+    assert window.size().toTuple() == (1280, 720)

@@ -77,7 +77,7 @@ class Prediction(QWidget):
         self.answer = ShortLabel("answer", Qt.AlignmentFlag.AlignRight)
         self.answer.setObjectName("prediction")
         self.answer.setAccessibleName("Prediction")
-        self.answer.setFixedHeight(28)
+        self.answer.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.bars = Bars(session)
         self.why = button(
             "Why?", "Which pixels led to this answer", lambda: self.bench.look(mode="why"), "flat"
@@ -87,13 +87,17 @@ class Prediction(QWidget):
             "What the loss and the gradients aim for",
             lambda label: self.bench.change("Right answer", label=label),
         )
-        head = row(label("Prediction", "title"), self.why, self.answer, spacing=4)
-        head.setStretch(2, 1)
+        head = row(label("Prediction", "title"), self.why, None, self.answer, spacing=4)
         foot = row(label("Right answer"), self.right)
         foot.setStretch(1, 1)
         self.setLayout(column(head, self.bars, foot, spacing=3))
         session.pass_changed.connect(self._refresh)
         self._refresh()
+
+    def enlarge(self, factor: float) -> None:
+        self.setMaximumHeight(round(330 * factor))
+        # Unless its size is fixed, each new answer has Qt lay the whole window out again.
+        self.answer.setFixedSize(round(100 + 240 * (factor - 1)), 28)
 
     def _refresh(self) -> None:
         setup, story = self.bench.setup, self.bench.story

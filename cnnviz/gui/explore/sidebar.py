@@ -63,7 +63,7 @@ class Sidebar(QFrame):
         # Any larger, and the window could not go straight back to a small size.
         side = round(86 * min(factor, 1.5))
         self.sees.picture.setFixedSize(side, side)
-        self.prediction.setMaximumHeight(round(330 * factor))
+        self.prediction.enlarge(factor)
         self._limit_page()
 
     def _limit_page(self) -> None:

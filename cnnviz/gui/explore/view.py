@@ -26,6 +26,8 @@ from cnnviz.workbench import pokes
 from cnnviz.workbench.questions import filter_target, nudge_target
 
 PANELS = ("sidebar", "overview", "closeup", "timeline")
+# Any more, and the window could not go straight from a 4K screen to a projector's 720 lines.
+MOST_ENLARGED = 2.3
 
 
 class ExploreView(QWidget):
@@ -147,7 +149,7 @@ class ExploreView(QWidget):
 
     def resizeEvent(self, event: object) -> None:
         """The scenes grow with the window, and the words around them and the pad keep up."""
-        factor = max(1, min(self.width() / 1500, self.height() / 850))
+        factor = max(1, min(self.width() / 1500, self.height() / 850, MOST_ENLARGED))
         self.sidebar.enlarge(factor)
         self.closeup.enlarge_words(factor)
         self.timeline.track.enlarge(factor)
