@@ -112,14 +112,14 @@ def next_check(step: int, steps_per_epoch: int, interval: int) -> int:
     """The batch after which a watched run is checked next. An epoch's end always has a check."""
     epoch_end = (step // steps_per_epoch + 1) * steps_per_epoch
     interval = max(FIRST_CHECK, interval)
-    if step < interval:
-        # Most changes early, so at first the checks come at 8, 24, 72 … batches.
-        early = FIRST_CHECK
-        while early <= step:
-            early *= 3
-        return min(epoch_end, interval, early)
+    # Most changes early, so in the first epoch checks also come at 8, 24, 72 … batches.
+    early = FIRST_CHECK
+    while early <= step:
+        early *= 3
+    # Close to another check, the training figures would be those of too few batches.
+    if early + early // 2 <= min(interval, steps_per_epoch):
+        return early
     due = (step // interval + 1) * interval
-    # Close to an epoch's end or start, the training figures would be those of too few batches.
     if due - (epoch_end - steps_per_epoch) < interval // 2:
         due += interval
     return epoch_end if epoch_end - due < interval // 2 else due

@@ -104,6 +104,17 @@ def test_no_check_sums_up_just_a_few_batches(steps_per_epoch, interval):
     assert np.diff(steps).min() >= interval // 2
 
 
+@given(st.integers(1, 2000), st.integers(1, 700))
+def test_early_checks_do_not_cut_a_few_batches_off_an_epoch(steps_per_epoch, interval):
+    steps = [0]
+    while steps[-1] < 2000:
+        due = history.next_check(steps[-1], steps_per_epoch, interval)
+        # A pause on the way does not move it.
+        assert history.next_check(due - 1, steps_per_epoch, interval) == due
+        steps.append(due)
+    assert np.diff(steps).min() >= min(steps_per_epoch, history.FIRST_CHECK // 2)
+
+
 @given(st.lists(st.integers(2, 200), min_size=2, max_size=6))
 def test_the_split_loses_no_picture_and_no_class(sizes):
     labels = np.repeat(np.arange(len(sizes)), sizes)
