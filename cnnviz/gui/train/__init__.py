@@ -44,8 +44,9 @@ def greet(window: "MainWindow") -> None:
             window.show_view("train")
             window.view("train").reopen(folder)
 
+        epochs = f"{round(header.epoch, 2):g}"
         session.suggest(
-            f"Your run on {header.data_name} was saved after {header.epoch:.2f} epochs, with "
+            f"Your run on {header.data_name} was saved at epoch {epochs}, with "
             f"{header.checks[-1].accuracy:.1%} of its validation pictures right.",
             [("Open the run", reopen), ("Not now", lambda: stop_offering(session))],
         )

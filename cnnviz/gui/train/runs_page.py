@@ -2,7 +2,7 @@
 
 from itertools import zip_longest
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QSignalBlocker, Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QHeaderView, QSizePolicy, QTreeWidget, QTreeWidgetItem, QWidget
 
@@ -55,13 +55,26 @@ def cells_of(run: Summary, earlier: Summary | None) -> list[str]:
     ]
 
 
+class Table(QTreeWidget):
+    def scrollTo(
+        self,
+        index: QModelIndex | QPersistentModelIndex,
+        hint: QTreeWidget.ScrollHint = QTreeWidget.ScrollHint.EnsureVisible,
+    ) -> None:
+        """Only up and down, or a click on a run's settings would push its figures out of sight."""
+        across = self.horizontalScrollBar().value()
+        super().scrollTo(index, hint)
+        self.horizontalScrollBar().setValue(across)
+
+
 class RunsPage(QWidget):
     def __init__(self, driver: Driver) -> None:
         super().__init__()
         self.driver, self.trainer = driver, driver.trainer
-        self.table = QTreeWidget()
+        self.table = Table()
         self.table.setRootIsDecorated(False)
         self.table.header().setStretchLastSection(False)
+        self.table.setStyleSheet("QTreeView::item { padding-right: 8px }")
         self.table.setHeaderLabels(COLUMNS)
         self.table.setAccessibleName("Runs")
         self.table.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)

@@ -158,6 +158,17 @@ def test_earlier_runs_stay_on_the_chart_and_can_be_gone_back_to(window, view, de
     assert [run.number for run in trainer.summaries] == [2, 1]
 
 
+def test_choosing_a_run_by_its_settings_leaves_its_figures_in_view(window, view, desk):
+    push(window, desk.transport.epoch)
+    view.show_panel("runs")
+    table = desk.pages["runs"].table
+    table.setFixedWidth(400)
+    settle(window)
+    table.setCurrentItem(table.topLevelItem(0), 6)
+    across = table.horizontalScrollBar()
+    assert across.maximum() > 0 and across.value() == 0
+
+
 def test_a_run_whose_data_is_gone_still_gives_its_weights(window, view, desk, trainer, bench):
     push(window, desk.transport.epoch)
     learned = trainer.shown[0]
