@@ -37,6 +37,20 @@ def cell(build, name, column):
     return build.table.item(build.table.names.index(name), column).text()
 
 
+def test_an_earlier_design_opens_from_the_menu(build):
+    build.board.set("conv1", filters=5)
+    mine = build.board.draft
+    pick(build.buttons["open"], "An empty design")
+    menu = build.buttons["open"].menu()
+    menu.aboutToShow.emit()
+    earlier = next(action.menu() for action in menu.actions() if action.menu())
+    for _ in range(2):
+        earlier.aboutToShow.emit()
+    (entry,) = earlier.actions()
+    entry.trigger()
+    assert build.board.draft == mine
+
+
 def test_editing_shows_the_new_numbers_and_undo_works_from_a_field(window, build):
     select(build, "conv2")
     type_into(build.editor.fields["stride"], "2")

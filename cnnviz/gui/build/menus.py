@@ -11,6 +11,7 @@ from cnnviz.files.networks import load_design
 from cnnviz.gui.dialogs import ask_to_open
 from cnnviz.gui.documents import NETWORKS
 from cnnviz.gui.widgets import add_item, plain_tip
+from cnnviz.workbench.board import Board
 from cnnviz.workbench.survey import Survey
 
 if TYPE_CHECKING:
@@ -40,12 +41,18 @@ def fill_designs(view: "View", menu: QMenu) -> None:
     add_item(menu, "A file…", partial(ask_to_open, view, "Open a design", kinds, view.open))
     own = menu.addMenu("My earlier designs")
     own.setEnabled(bool(board.aside))
-    for draft in board.aside:
-        weights = Survey(draft).parameters
-        size = "broken" if weights is None else f"{weights:,} weights"
-        text = f"{draft.name}\t{len(draft.layers)} layers, {size}"
-        add_item(own, text, partial(board.open, draft))
+    own.aboutToShow.connect(partial(_fill_earlier, board, own))
     menu.addSeparator()
     sizes = {name: load_design(name).architecture.parameters for name in built_in_architectures()}
     for name in sorted(sizes, key=sizes.__getitem__):
         add_item(menu, f"{name}\t{sizes[name]:,} weights", partial(view.open, name))
+
+
+def _fill_earlier(board: Board, menu: QMenu) -> None:
+    """Only when asked for, as there may be hundreds."""
+    menu.clear()
+    for draft in board.aside:
+        weights = Survey(draft).parameters
+        size = "broken" if weights is None else f"{weights:,} weights"
+        text = f"{draft.name}\t{len(draft.layers)} layers, {size}"
+        add_item(menu, text, partial(board.open, draft))
