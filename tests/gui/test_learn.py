@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from PySide6.QtCore import QPointF, Qt, QUrl
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QPushButton, QToolTip
+from PySide6.QtWidgets import QPushButton, QScrollBar, QToolTip
 
 import cnnviz
 from cnnviz.course.parsing import bundled_lessons, read_lesson
@@ -193,6 +193,22 @@ def test_designs_that_a_step_replaces_are_kept(window):
     assert read_kept(kept_path(), Kept)[0].aside == (second, first)
     window.show_view("build")
     assert build.board.aside == (second, first)
+
+
+@pytest.mark.parametrize("title", ["How far can it go?", "Nothing handles rotation"])
+def test_moving_a_digit_needs_no_scrolling_in_the_smallest_window(window, title):
+    window.resize(1280, 720)
+    open_step(window, "why-share-weights", title)
+    window.grab()
+    assert not any(bar.isVisible() for bar in window.explore.findChildren(QScrollBar))
+
+
+def test_a_colour_photo_is_shown_beside_its_channels(window):
+    open_step(window, "channels", "A filter for a colour")
+    view = window.stack.currentWidget()
+    photo = view.grab(locate(view, "Figure/photo")).toImage()
+    suit = photo.pixelColor(photo.width() * 13 // 64, photo.height() * 47 // 64)
+    assert suit.red() > suit.green() > suit.blue() > 0
 
 
 def test_settings_that_changed_while_hidden_do_not_overlap(window):

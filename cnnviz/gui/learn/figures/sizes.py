@@ -60,5 +60,7 @@ class Sizes(Figure):
 def _notes(architecture: Architecture) -> list[str]:
     shapes = (node.param_shapes.get("weight", ()) for node in architecture)
     first = next((shape for shape in shapes if len(shape) == 4), None)
-    opening = f"first {first[0]} filters: {shape_text(first[2:])}" if first else "no convolution"
+    opening = "no convolution"
+    if first:
+        opening = f"first layer: {first[0]} filters of {shape_text(first[2:])}"
     return [f"input {shape_text(architecture.input_shape)}", opening]
