@@ -71,6 +71,10 @@ def sandbox_setup(sandbox: Sandbox, earlier: Setup | None = None) -> Setup:
     grid = random.integers(0, 4, (3, 128, 128))[: shape[0], : shape[1], : shape[2]]
     weights = random.integers(-1, 3, (64, 3, 11, 11))
     weight = weights[: sandbox.filters, : shape[0], : sandbox.size, : sandbox.size]
+    if sandbox.photo and sandbox.size >= 3:
+        # Weights that do not add up to about 0 would only give brighter copies of the photo.
+        balanced = weight - weight.mean(axis=(1, 2, 3), keepdims=True)
+        weight = balanced.round(2)
     network = Network(
         Architecture(shape, [layer]),
         {LAYER: {"weight": weight, "bias": np.zeros(sandbox.filters)}},

@@ -108,3 +108,10 @@ def test_the_loss_after_keeping_is_the_one_shown_though_a_channel_was_off(bench)
     promised = bench.story.update.after.loss
     pokes.keep_update(bench)
     assert bench.story.trace.loss == promised
+
+
+def test_the_sandboxs_random_filters_do_not_just_brighten_a_photo(bench):
+    pokes.open_sandbox(bench, Sandbox(photo="cat", colour=True, height=32, width=32, filters=64))
+    maps = bench.story.trace.output[-40:]
+    mixed = (maps.min(axis=(1, 2)) < 0) & (maps.max(axis=(1, 2)) > 0)
+    assert mixed.mean() > 0.9
