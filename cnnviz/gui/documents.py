@@ -297,7 +297,7 @@ class Documents(QObject):
         if network.preparation is None:
             self.ask_about_input()
         elif Path(source).suffix.lower() in (".onnx", *networks.KERAS_SUFFIXES):
-            text, offers = network.description, [("Change…", self.ask_about_input)]
+            text, offers = network.description, [("Input and classes…", self.ask_about_input)]
             if ends_in_sigmoids(network.architecture):
                 text += f" It {SIGMOIDS_NOTE}"
             if not ends_in_one_sigmoid(network.architecture):  # Then Explore has an offer.
