@@ -23,7 +23,7 @@ from PySide6.QtWidgets import QApplication
 from tests.gui.driving import settle
 from tests.gui.walking import Walk
 
-# In the second half, by when the engine is compiled and the data is loaded.
+# From the middle to the end. By the middle, the engine is compiled and the data is loaded.
 MOST_GROWTH = 1.1
 
 
@@ -83,7 +83,8 @@ def main():
     for name in memory[0]:
         figures = [each[name] for each in memory]
         print(f"{name}, after each tenth: {figures}")
-        grown |= name != "MB resident" and figures[-1] > MOST_GROWTH * figures[4]
+        # The least of three, as a cache may hold the last large pass at any one of them.
+        grown |= name != "MB resident" and min(figures[7:]) > MOST_GROWTH * min(figures[2:5])
     raise SystemExit(faults > 0 or grown)
 
 

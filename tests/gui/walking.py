@@ -1,15 +1,20 @@
 """A seeded random walk over whatever the real window offers at each moment."""
 
 import random
+import shutil
 import sys
 import threading
 import time
 from collections import Counter
 from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from PySide6.QtCore import QCoreApplication, QEvent, QPointF, Qt
+from PIL import Image
+from PySide6.QtCore import QCoreApplication, QEvent, QPoint, QPointF, Qt
+from PySide6.QtGui import QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import (
     QAbstractButton,
@@ -25,13 +30,20 @@ from PySide6.QtWidgets import (
 )
 
 import cnnviz
+from cnnviz.core import layers as kinds
+from cnnviz.core.architecture import Architecture
 from cnnviz.files import pretrained
+from cnnviz.files.network_file import save_network
 from cnnviz.files.samples import sample
 from cnnviz.gui.explore.pad import Pad
 from cnnviz.gui.painted import Painted
 from cnnviz.gui.train.driver import Driver
 from cnnviz.workbench.setup import run
-from tests.gui.driving import click_at, drag, point_at, settle, stale_pictures
+from tests.core.test_one_sigmoid import one_sigmoid
+from tests.files.datasets.test_folders import fill
+from tests.gui.driving import NONE, click_at, drag, point_at, settle, stale_pictures
+from tests.strategies import randomised
+from tests.workbench.material import save_bars
 
 SIZE = (1280, 720)
 TEXTS = ["0", "1", "3", "-2", "0,5", "7", "", "two", "<b>=é/..", "1e9", "0, 1, 1"]
@@ -39,17 +51,31 @@ CODE = "Conv2D(4, 3, input_shape=(28, 28, 1)), MaxPooling2D(), Flatten(), Dense(
 # Each would take most of the walk's time. The benchmarks cover large networks.
 TOO_LARGE = ("alexnet", "zfnet", "vgg16", "googlenet", "resnet18")
 KEYS = [
-    Qt.Key_Space,
-    Qt.Key_Left,
-    Qt.Key_Right,
-    Qt.Key_PageDown,
-    Qt.Key_PageUp,
-    Qt.Key_Return,
-    Qt.Key_Tab,
-    Qt.Key_Escape,
-    Qt.Key_Delete,
-    Qt.Key_Down,
+    *(Qt.Key_Left, Qt.Key_Right, Qt.Key_Up, Qt.Key_Down),
+    *(Qt.Key_PageUp, Qt.Key_PageDown, Qt.Key_Home, Qt.Key_End),
+    *(Qt.Key_Space, Qt.Key_Return, Qt.Key_Tab, Qt.Key_Escape, Qt.Key_Delete),
+    *(Qt.Key_B, Qt.Key_E, Qt.Key_1, Qt.Key_3),
 ]
+
+
+def write_files_to_open(folder):
+    sample("mnist-test-4").image.resize((90, 70)).save(folder / "four.png")
+    sample("cat").image.save(folder / "cat.jpg")
+    Image.new("L", (30, 20), 255).save(folder / "blank.png")
+    (folder / "broken.png").write_bytes(b"\x89PNG")
+    (folder / "names.txt").write_text("<b>no\n=yes\n")
+    shutil.copy(Path(__file__).parents[2] / "lessons" / "08-pooling.md", folder)
+    save_bars(folder)
+    fill(folder / "folder", {"<b>cats": 12, "dogs & 10": 9})
+    save_network(one_sigmoid(), folder / "one sigmoid.cnnviz")
+    layers = [
+        kinds.Conv(filters=3, size=(2, 5), stride=2, padding=1, dilation=2),
+        kinds.BatchNorm(),
+        kinds.Dropout(rate=0.5),
+        kinds.AveragePool(size=2),
+    ]
+    no_classifier = randomised(Architecture((3, 17, 30), layers))
+    save_network(replace(no_classifier, preparation=None), folder / "no classifier.cnnviz")
 
 
 class Walk:
@@ -57,8 +83,7 @@ class Walk:
         self.random, self.folder = random.Random(seed), folder
         self.counts, self.recent, self.faults = Counter(), [], []
         self.longest = (0.0, "")
-        sample("mnist-test-4").image.resize((90, 70)).save(folder / "four.png")
-        (folder / "broken.png").write_bytes(b"\x89PNG")
+        write_files_to_open(folder)
 
     def __enter__(self):
         self._exits = ExitStack()
@@ -96,6 +121,7 @@ class Walk:
             moves = {self.use_control: 40, self.use_picture: 22, self.press_key: 10}
             if not dialog:
                 moves |= {self.use_entry: 12, self.switch_view: 3, self.play: 3, self.restart: 0.15}
+                moves |= {self.drop_file: 1.5, self.resize: 0.5}
             (move,) = self.random.choices(list(moves), list(moves.values()))
             name = move(dialog or self.window) or "nothing"
         self.recent = [*self.recent[-11:], name]
@@ -107,15 +133,15 @@ class Walk:
             raise AssertionError(f"after {self.recent}") from self.faults.pop()
         self.check_cheaply()
 
-    def offered(self, root, *kinds):
+    def offered(self, root, *wanted):
         return [
             widget
             for widget in root.findChildren(QWidget)
-            if isinstance(widget, kinds) and widget.isVisible() and widget.isEnabled()
+            if isinstance(widget, wanted) and widget.isVisible() and widget.isEnabled()
         ]
 
     def use_control(self, root):
-        kinds = (
+        wanted = (
             QAbstractButton,
             QComboBox,
             QAbstractSlider,
@@ -124,7 +150,7 @@ class Walk:
             QPlainTextEdit,
             QAbstractItemView,
         )
-        controls = self.offered(root, *kinds)
+        controls = self.offered(root, *wanted)
         if not controls:
             return None
         control, chance = self.random.choice(controls), self.random
@@ -190,6 +216,12 @@ class Walk:
                 break
         if not picture.isVisible():  # A worker's result has just changed the view.
             return None
+        if self.random.random() < 0.1:
+            turn = QPoint(0, self.random.choice([-360, 120]))
+            keys = self.random.choice([Qt.NoModifier, Qt.ControlModifier])
+            wheel = QWheelEvent(point, point, QPoint(), turn, NONE, keys, Qt.NoScrollPhase, False)
+            QApplication.sendEvent(picture, wheel)
+            return f"wheel: {name}"
         if picture in (explore.overview, explore.closeup.scene) and self.random.random() < 0.25:
             menu = explore.menu_for("closeup", picture.hovered)
             menu.deleteLater()
@@ -219,6 +251,16 @@ class Walk:
         self.window.explore.player.advance(self.random.expovariate(1 / 20))
         return "play"
 
+    def drop_file(self, root):
+        path = self.random.choice(sorted(self.folder.iterdir()))
+        self.window.documents.open(path)
+        return f"drop: {path.name}"
+
+    def resize(self, root):
+        size = self.random.choice([SIZE, (1440, 900), (1920, 1080)])
+        self.window.resize(*size)
+        return f"resize: {size}"
+
     def restart(self, root):
         self.close()
         self.open()
@@ -232,7 +274,6 @@ class Walk:
             )
         elif dialog.fileMode() == QFileDialog.FileMode.Directory:
             path = self.folder / "folder"
-            path.mkdir(exist_ok=True)
         else:
             path = self.random.choice(sorted(p for p in self.folder.iterdir() if p.is_file()))
         if self.random.random() < 0.85:
