@@ -23,10 +23,14 @@ class Layers(Scene):
     def __init__(self, driver: Driver) -> None:
         super().__init__(driver, "Gradient sizes and dead channels")
 
-    def appearance(self) -> Hashable:
+    def refresh(self) -> None:
         check = shown_check(self.trainer)
         rows = len(check.dead_channels) + len(check.gradient_sizes) if check else 0
         self.setMinimumHeight(2 * TITLE + 8 + ROW * max(rows, 2))
+        super().refresh()
+
+    def appearance(self) -> Hashable:
+        check = shown_check(self.trainer)
         return self.trainer.experiment, check and check.step
 
     def zoom(self) -> float:

@@ -27,7 +27,7 @@ class Results(Scene):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
 
     def appearance(self) -> Hashable:
-        return self.driver.results, self.watch.cell
+        return self.trainer.experiment, self.driver.results, self.watch.cell
 
     def draw(self, canvas: Canvas, rect: QRectF) -> None:
         if found := self.driver.results:

@@ -71,9 +71,12 @@ class Sheet(Scene):
         self.clicked.connect(lambda hit: self._choose(hit.action[1]))
         self.menu_wanted.connect(self._open_menu)
 
+    def refresh(self) -> None:
+        self.setMinimumHeight(ROW * len(self.trainer.symbols.drawings))
+        super().refresh()
+
     def appearance(self) -> Hashable:
         drawings = self.trainer.symbols.drawings
-        self.setMinimumHeight(ROW * len(drawings))
         return id(drawings), tuple(map(len, drawings.values())), chosen_symbol(self.driver)
 
     def zoom(self) -> float:
