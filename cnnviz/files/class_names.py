@@ -1,8 +1,11 @@
 """Lists of class names, as people save them."""
 
+import ast
 import csv
 import json
 import re
+import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +24,8 @@ NUMBERED = re.compile(r"([0-9]{1,9})(?:\s*[:,;)=]\s*|\s*\.(?![0-9])\s*|\s+)(\S.*
 NAME_FIRST = re.compile(r"^(['\"].*['\"]):\s*([0-9]+)$")
 # Markdown's, around a list that was copied from a chat or a README.
 FENCE = re.compile(r"^```\w*\s*?$", re.MULTILINE)
+# What comes before the bracket in copied code: comments, and `classes = `.
+CODE_START = re.compile(r"(?:(?:#|//) .*\n\s*+)*+(?:[\w.]++ *= *)?(?=[\[{]|\(\s*['\"])")
 # WordNet's id, which starts each line of ImageNet's synset list.
 SYNSET = re.compile(r"^n[0-9]{8}\s+")
 
@@ -31,7 +36,7 @@ def read_class_names(path: Path) -> tuple[str, ...]:
 
 
 def parse_class_names(text: str) -> tuple[str, ...]:
-    """A name a line, perhaps numbered; names with commas between; or JSON."""
+    """A name a line, perhaps numbered; names with commas between; JSON; or Python."""
     text = FENCE.sub("", text).strip()
     if not text:
         raise UserError("the list of class names is empty.")
@@ -44,13 +49,27 @@ def parse_class_names(text: str) -> tuple[str, ...]:
 
 
 def _names(text: str) -> list[str]:
-    if not text.startswith(("[", "{")):
+    start = CODE_START.match(text)
+    if not start:
         return _from_lines(text)
-    try:
-        return _from_json(json.loads(text))
-    except (json.JSONDecodeError, RecursionError):
-        # It may be a list or a dictionary as Python prints it.
-        return _from_lines(text[1:].rstrip("]}") if text.endswith(("]", "}")) else text)
+    text = text[start.end() :]
+    if (value := _parsed(text)) is not None:
+        return _from_json(value)
+    # Such as [cat, dog], or an array as NumPy prints it, with no commas.
+    return _from_lines(text[1:].rstrip("]}") if text.endswith(("]", "}")) else text)
+
+
+def _parsed(text: str) -> Any:
+    """JSON, or a Python list, tuple or dictionary as JSON would have it. Nothing in it is run."""
+    faults = ValueError, SyntaxError, TypeError, MemoryError, RecursionError
+    with suppress(*faults):
+        return json.loads(text)
+    with suppress(*faults), warnings.catch_warnings(action="ignore"):
+        value = ast.literal_eval(text)
+        # With no commas between them, Python joins the names into one.
+        if isinstance(value, list | tuple | dict) and len(value) > 1:
+            return json.loads(json.dumps(value))
+    return None
 
 
 def _from_lines(text: str) -> list[str]:

@@ -25,6 +25,11 @@ from cnnviz.files.class_names import parse_class_names, read_class_names
         "n01440764 cat\nn01443537 guinea pig\nn01484850 élan",
         '["cat", "guinea pig", "\\u00e9lan"]',
         "['cat', 'guinea pig', 'élan']",
+        "classes = ('cat', 'guinea pig',\n           'élan')",
+        "# In order.\nclass_names = ['cat', 'guinea pig',  # Not a pig.\n 'élan']",
+        '{"cat": 0, "guinea pig": 1, "élan": 2,}',
+        '// Exported.\n{"cat": 0, "guinea pig": 1, "élan": 2}',
+        "['cat'\n 'guinea pig'\n 'élan']",
         "{0: 'cat',\n 1: 'guinea pig',\n 2: 'élan'}",
         "{'élan': 2, 'cat': 0, 'guinea pig': 1}",
         '{"élan": 2, "cat": 0, "guinea pig": 1}',
@@ -41,6 +46,8 @@ def test_lists_as_people_save_them(tmp_path, text):
     "names",
     [
         ("0", "1", "2"),
+        ("(", ")", "#", "["),
+        ("#", "$", "x = y"),
         ("20 km/h", "30 km/h"),
         ("1 star", "2 stars", "3 stars"),
         ("0.5", "1.0", "2.25"),
@@ -59,6 +66,11 @@ def test_numbered_names_keep_their_commas():
 def test_what_is_not_a_list_is_refused(text):
     with pytest.raises(UserError):
         parse_class_names(text)
+
+
+@pytest.mark.parametrize("number", ["9" * 5000, "0x" + "f" * 5000], ids=["json", "python"])
+def test_a_number_too_long_for_python_is_only_a_name(number):
+    assert parse_class_names(f"[{number}, 1]") == (number, "1")
 
 
 @settings(max_examples=300)
