@@ -235,6 +235,7 @@ CONV = "self.conv = nn.Conv2d(1, 1, 3, padding=1)"
         ("class A:\n @property\n def big(self): return 0\nif A().big: Conv2D(4, 3)", 4, ".big"),
         ("class A:\n def f(self): self.n = 8\na = A(n=4)\nif b: a.f()\nDense(a.n)", 5, "not set"),
         ("n = 4\ndef f():\n global n\n n = 8\nif deep: f()\nConv2D(n, 3)", 6, "filters"),
+        ("Conv2D(4, 3, strides=lambda: 2)", 1, "strides is <function>,"),
         ("nn.Conv2d(1, 4, k=3)", 1, "kernel_size is missing"),
         ("a = Input((9, 9, 1))\nb = Input((9, 9, 1))\nAdd()([a, b])", 2, "second input"),
         ("y = keras.activations.relu(Conv2D(4, 3)(x), 0.3)", 1, "relu"),

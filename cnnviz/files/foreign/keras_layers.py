@@ -48,7 +48,7 @@ def plain_layers(kind: str, settings: Settings) -> list[Layer]:
     match kind:
         case "Conv2D":
             require_default(settings, groups=1, lora_rank=None, quantization_config=None)
-            conv = _layer(
+            conv = layer_of(
                 "conv",
                 filters=get("filters"),
                 size=short(get("kernel_size")),
@@ -60,33 +60,33 @@ def plain_layers(kind: str, settings: Settings) -> list[Layer]:
             return [conv, *activation(get("activation"))]
         case "Dense":
             require_default(settings, lora_rank=None, quantization_config=None)
-            dense = _layer("dense", units=get("units"), bias=get("use_bias", True))
+            dense = layer_of("dense", units=get("units"), bias=get("use_bias", True))
             return [dense, *activation(get("activation"))]
         case _ if kind in POOLS:
             size, stride = short(get("pool_size", 2)), short(get("strides"))
             stride = None if stride == size else stride
-            return [_layer(POOLS[kind], size=size, stride=stride, padding=_padding(settings))]
+            return [layer_of(POOLS[kind], size=size, stride=stride, padding=_padding(settings))]
         case _ if kind in GLOBAL_POOLS:
-            return [_layer(GLOBAL_POOLS[kind]), *([] if get("keepdims") else [Flatten()])]
+            return [layer_of(GLOBAL_POOLS[kind]), *([] if get("keepdims") else [Flatten()])]
         case "BatchNormalization":
             require_default(settings, renorm=False)
             # Keras's momentum is the share that is kept; cnnviz's the share that moves.
             moved = round(1 - get("momentum", 0.99), 9)
-            return [_layer("batch_norm", epsilon=get("epsilon", 1e-3), momentum=moved)]
+            return [layer_of("batch_norm", epsilon=get("epsilon", 1e-3), momentum=moved)]
         case "Activation":
             return activation(get("activation"))
         case "ReLU":
             require_default(settings, max_value=None, threshold=0)
             leak = get("negative_slope", 0)
-            return [_layer("leaky_relu", leak=leak) if leak else _layer("relu")]
+            return [layer_of("leaky_relu", leak=leak) if leak else layer_of("relu")]
         case "LeakyReLU":
-            return [_layer("leaky_relu", leak=get("negative_slope", get("alpha", 0.3)))]
+            return [layer_of("leaky_relu", leak=get("negative_slope", get("alpha", 0.3)))]
         case "Dropout":
-            return [_layer("dropout", rate=get("rate"))]
+            return [layer_of("dropout", rate=get("rate"))]
         case "Rescaling":
-            return [_layer("rescale", scale=get("scale"), offset=get("offset", 0.0))]
+            return [layer_of("rescale", scale=get("scale"), offset=get("offset", 0.0))]
         case "Softmax" | "Flatten" | "Add" | "Concatenate":
-            return [_layer(kind.lower())]
+            return [layer_of(kind.lower())]
         case "Identity":
             return []
     raise UserError("cnnviz has no such layer.")
@@ -104,9 +104,9 @@ def activation(name: Any) -> list[Layer]:
     if name in (None, "linear"):
         return []
     if name == "leaky_relu":
-        return [_layer(name, leak=0.2)]
+        return [layer_of(name, leak=0.2)]
     if name in ("relu", "sigmoid", "tanh", "softmax", "log_softmax", *TENSORFLOW_NAMES):
-        return [_layer(name.removesuffix("_v2"))]
+        return [layer_of(name.removesuffix("_v2"))]
     raise UserError(f"cnnviz has no activation {name!r}.")
 
 
@@ -136,5 +136,5 @@ def _padding(settings: Settings) -> Any:
     return 0 if padding == "valid" else padding
 
 
-def _layer(kind: str, **settings: Any) -> Layer:
+def layer_of(kind: str, **settings: Any) -> Layer:
     return make_layer({"kind": kind, **settings})

@@ -2,6 +2,9 @@
 
     text ─parsing→ syntax tree ─follow→ models ─choosing→ one model's calls ─assemble→ layers
 
+One class follows the code, and is written in three files: expressions, statements and follow.
+values.py has what it works with. blocks.py judges the code that it cannot follow.
+
 Whatever might change the network and is not understood must end up among the problems.
 """
 
@@ -57,9 +60,9 @@ def read_code(text: str) -> Pasted:
 def _read(text: str) -> Pasted:
     tree, problems = parse(text)
     follower = Follower()
-    flows = follow_main_model(tree, follower)
+    tensors = follow_main_model(tree, follower)
     dialect = Dialect.of(follower.calls, follower.data_format)
-    assembly = Assembly(flows, dialect)
+    assembly = Assembly(tensors, dialect)
     given = assembly.input_shape or input_size.example_shape(follower.calls)
     likely, misfits = input_size.best_input(assembly, given, follower.calls)
     problems = sorted({*problems, *follower.problems, *assembly.problems, *misfits})

@@ -10,10 +10,10 @@ from cnnviz.files.pasted.values import (
     Call,
     Chain,
     Class,
-    Flow,
     Function,
     Partial,
     Scope,
+    Tensor,
     Unknown,
     is_part,
 )
@@ -27,10 +27,12 @@ def changes_network(block: ast.stmt, scope: Scope) -> bool:
     """Whether it might make, use or move layers. A training loop uses only the whole model."""
     for node in _working_parts(block):
         value = look_up(node, scope)
-        if isinstance(value, Flow) or (isinstance(value, Call) and is_part(value)):
+        if isinstance(value, Tensor) or (isinstance(value, Call) and is_part(value)):
             return True
-    if any(_holds_layers(look_up(place, scope)) for place in changed_in_place(block)):
-        return True
+    for place in changed_in_place(block):
+        value = look_up(place, scope)
+        if isinstance(value, Chain) or (isinstance(value, list) and any(map(is_part, value))):
+            return True
     return makes_layers(block, scope)
 
 
@@ -48,40 +50,41 @@ def makes_layers(code: ast.stmt, scope: Scope) -> bool:
     return False
 
 
-def with_callees(code: ast.stmt, scope: Scope) -> Iterator[tuple[ast.stmt, Scope]]:
+def with_callees(block: ast.stmt, scope: Scope) -> list[tuple[ast.stmt, Scope]]:
     """This code, then the paste's own definitions that it may call, each with a scope for it."""
-    seen, waiting = {code}, [(code, scope)]
+    found = {block: scope}
+    waiting = [block]
     while waiting:
-        code, scope = waiting.pop()
-        yield code, scope
-        for callee in _callees(code, scope):
+        code = waiting.pop()
+        for callee in _callees(code, found[code]):
             names = {}
             if isinstance(callee, Partial):
-                names = dict(zip(["self"], callee.args, strict=False))
+                names = {"self": callee.args[0]} if callee.args else {}
                 callee = callee.callee
-            if isinstance(callee, Function | Class) and callee.definition not in seen:
-                seen.add(callee.definition)
-                inner = Scope(callee.scope, names, _globals(callee.definition))
-                waiting.append((callee.definition, inner))
+            if isinstance(callee, Function | Class) and callee.definition not in found:
+                found[callee.definition] = Scope(callee.scope, names, _globals(callee.definition))
+                waiting.append(callee.definition)
+    return list(found.items())
 
 
-def assigned(block: ast.stmt) -> Iterator[ast.Name | ast.Attribute]:
-    for node in ast.walk(block):
-        if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Store):
-            yield node
+def assigned(block: ast.stmt) -> list[ast.expr]:
+    places = nodes_in(block, ast.Name | ast.Attribute)
+    return [place for place in places if isinstance(place.ctx, ast.Store)]
 
 
-def changed_in_place(block: ast.stmt) -> Iterator[ast.expr]:
+def changed_in_place(block: ast.stmt) -> list[ast.expr]:
+    owners = []
     for node in ast.walk(block):
         match node:
             case ast.Subscript(owner, _, ast.Store() | ast.Del()) | ast.AugAssign(owner):
-                yield owner
+                owners.append(owner)
             case ast.Call(ast.Attribute(owner, method)) if method in CHANGING:
-                yield owner
+                owners.append(owner)
+    return owners
 
 
-def contains(block: ast.stmt, *kinds: type[ast.stmt]) -> bool:
-    return any(isinstance(node, kinds) for node in ast.walk(block))
+def nodes_in(code: ast.AST, kind: Any) -> list[Any]:
+    return [node for node in ast.walk(code) if isinstance(node, kind)]
 
 
 def look_up(node: ast.AST, scope: Scope) -> Any:
@@ -95,16 +98,11 @@ def look_up(node: ast.AST, scope: Scope) -> Any:
 
 
 def _callees(code: ast.stmt, scope: Scope) -> list[Any]:
-    return [look_up(node.func, scope) for node in ast.walk(code) if isinstance(node, ast.Call)]
+    return [look_up(call.func, scope) for call in nodes_in(code, ast.Call)]
 
 
 def _globals(code: ast.stmt) -> set[str]:
-    declarations = (node for node in ast.walk(code) if isinstance(node, ast.Global | ast.Nonlocal))
-    return {name for node in declarations for name in node.names}
-
-
-def _holds_layers(value: Any) -> bool:
-    return isinstance(value, Chain) or (isinstance(value, list) and any(map(is_part, value)))
+    return {name for node in nodes_in(code, ast.Global | ast.Nonlocal) for name in node.names}
 
 
 def _working_parts(block: ast.stmt) -> Iterator[ast.AST]:

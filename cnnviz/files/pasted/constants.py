@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from cnnviz import limits
-from cnnviz.files.pasted.values import Call, Flow, Unknown, is_known, items_of, truth
+from cnnviz.files.pasted.values import Call, Tensor, Unknown, is_known, items_of, truth
 
 NOT_KNOWN = object()
 LARGEST = 10**12
@@ -68,30 +68,35 @@ def operate(left: Any, sign: ast.AST, right: Any) -> Any:
 
 
 def call_builtin(call: Call) -> Any:
-    name, args, keywords = call.kind, call.args, call.keywords
-    if call.name.rpartition(".")[0] not in LIBRARIES:  # Such as images.float().
+    if call.name.rpartition(".")[0] in LIBRARIES:  # Not a method, such as images.float().
+        with suppress(*FAULTS):
+            return _builtin(call)
+    return NOT_KNOWN
+
+
+def _builtin(call: Call) -> Any:
+    if call.kind in ("dict", "OrderedDict", "ModuleDict"):
+        given = call.args[0] if call.args else []
+        pairs = list(given.items() if isinstance(given, dict) else given)
+        return dict(pairs, **call.keywords) if all(is_key(key) for key, _ in pairs) else NOT_KNOWN
+    if call.keywords and call.name != "enumerate":
         return NOT_KNOWN
-    with suppress(*FAULTS):
-        if name in ("dict", "OrderedDict", "ModuleDict"):
-            pairs = args[0].items() if args and isinstance(args[0], dict) else list(*args)
-            if all(is_key(key) for key, _ in pairs):
-                return dict(pairs, **keywords)
-        elif call.name == "enumerate" and (items := items_of(args[0])) is not None:
-            return list(enumerate(items, *args[1:], **keywords))
-        elif keywords:
-            return NOT_KNOWN
-        elif call.name == "range" and len(range(*args)) <= limits.LAYERS:
-            return list(range(*args))
-        elif call.name == "str" and _is_plain(*args):
-            return str(*args)
-        elif call.name == "isinstance" and _is_plain(args[0]):
-            kinds = args[1] if isinstance(args[1], tuple) else [args[1]]
+    lists: list[Any] = [items_of(arg) for arg in call.args]
+    match call.name, call.args:
+        case "enumerate", [_, *start] if lists[0] is not None:
+            return list(enumerate(lists[0], *start, **call.keywords))
+        case "range", ends if len(range(*ends)) <= limits.LAYERS:
+            return list(range(*ends))
+        case "str", [value] if _is_plain(value):
+            return str(value)
+        case "isinstance", [value, kinds] if _is_plain(value):
+            kinds = kinds if isinstance(kinds, tuple) else [kinds]
             names = [kind.text if isinstance(kind, Unknown) else "" for kind in kinds]
-            return isinstance(args[0], tuple(TYPES[name] for name in names))
-        elif call.name in OF_LISTS and None not in (lists := [items_of(arg) for arg in args]):
+            return isinstance(value, tuple(TYPES[name] for name in names))
+        case name, _ if name in OF_LISTS and None not in lists:
             return OF_LISTS[name](*lists)
-        elif name in OF_NUMBERS and all(map(_is_numeric, args)):
-            return OF_NUMBERS[name](*args)
+        case _, numbers if call.kind in OF_NUMBERS and all(map(_is_numeric, numbers)):
+            return OF_NUMBERS[call.kind](*numbers)
     return NOT_KNOWN
 
 
@@ -129,9 +134,8 @@ def _fills_memory(left: Any, sign: ast.AST, right: Any) -> bool:
 def _is_plain(value: Any) -> bool:
     """None, a number, a word, or a flat list of them."""
     if isinstance(value, list | tuple):
-        return is_small(value) and all(
-            not isinstance(item, list | tuple) and _is_plain(item) for item in value
-        )
+        is_flat = not any(isinstance(item, list | tuple) for item in value)
+        return is_small(value) and is_flat and all(map(_is_plain, value))
     return value is None or is_small(value)
 
 
@@ -142,5 +146,5 @@ def _is_numeric(value: Any) -> bool:
 
 def _can_compare(left: Any, right: Any) -> bool:
     if right is None:
-        return is_known(left) or isinstance(left, Flow) or truth(left) is not None
+        return is_known(left) or isinstance(left, Tensor) or truth(left) is not None
     return _is_plain(left) and (_is_plain(right) or isinstance(right, dict))

@@ -11,13 +11,13 @@ from cnnviz.files.pasted.values import (
     Call,
     Chain,
     Class,
-    Flow,
     Function,
     Instance,
     Partial,
     Problem,
     Scope,
     Super,
+    Tensor,
     Unknown,
     items_of,
     truth,
@@ -28,9 +28,11 @@ LONGEST_QUOTE = 60
 
 
 class Expressions:
+    """The first third of the Follower. Statements adds `assign`, and Follower adds `call`."""
+
     def __init__(self) -> None:
         self.problems: list[Problem] = []
-        self.last_flow: Flow | None = None
+        self.last_tensor: Tensor | None = None
         self._steps = 0
 
     def call(self, node: ast.Call, scope: Scope) -> Any:
@@ -53,16 +55,19 @@ class Expressions:
             self.step(len(value) // 10)
         return value
 
-    def new_flow(self, call: Call, sources: list[Flow]) -> Flow:
-        self.last_flow = Flow(call, tuple(source.latest() for source in sources))
+    def new_tensor(self, call: Call, sources: list[Tensor]) -> Tensor:
+        self.last_tensor = Tensor(call, tuple(source.latest() for source in sources))
         if is_in_place(call.kind, call.given):
-            self.last_flow.sources[0].overwritten_by = self.last_flow
-        return self.last_flow
+            self.last_tensor.sources[0].overwritten_by = self.last_tensor
+        return self.last_tensor
 
     def value(self, node: ast.expr, scope: Scope) -> Any:
         self.step()
         found = self._work_out(node, scope)
         return unknown(node) if found is NOT_KNOWN else found
+
+    def optional(self, node: ast.expr | None, scope: Scope) -> Any:
+        return None if node is None else self.value(node, scope)
 
     def values(self, nodes: list[ast.expr], scope: Scope) -> list[Any]:
         found: list[Any] = []
@@ -75,10 +80,10 @@ class Expressions:
         return found
 
     def combine(self, left: Any, sign: ast.AST, right: Any, line: int) -> Any:
-        flows = [side for side in (left, right) if isinstance(side, Flow)]
-        if flows and right is not None:
+        tensors = [side for side in (left, right) if isinstance(side, Tensor)]
+        if tensors and right is not None:
             call = Call(f"operator.{type(sign).__name__}", [left, right], {}, line)
-            return self.new_flow(call, flows)
+            return self.new_tensor(call, tensors)
         return self.counted(operate(left, sign, right))
 
     def _work_out(self, node: ast.expr, scope: Scope) -> Any:
@@ -96,7 +101,7 @@ class Expressions:
             case ast.Tuple(items):
                 return tuple(self.values(items, scope))
             case ast.Dict(keys, items):
-                names = [key and self.value(key, scope) for key in keys]
+                names = [self.optional(key, scope) for key in keys]
                 if all(map(is_key, names)):
                     return dict(zip(names, self.values(items, scope), strict=True))
             case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]):
@@ -115,11 +120,12 @@ class Expressions:
             case ast.Subscript(owner, index):
                 return self._item(self.value(owner, scope), self.value(index, scope), node.lineno)
             case ast.Slice(lower, upper, stride):
-                return slice(*(part and self.value(part, scope) for part in (lower, upper, stride)))
+                return slice(*[self.optional(part, scope) for part in (lower, upper, stride)])
             case ast.ListComp(item, loops) | ast.GeneratorExp(item, loops):
                 return self._comprehension(item, loops, Scope(scope))
             case ast.JoinedStr(pieces):
-                if all(map(is_key, parts := self.values(pieces, scope))):
+                parts = self.values(pieces, scope)
+                if all(map(is_key, parts)):
                     return self.counted("".join(map(str, parts)))
             case ast.FormattedValue(inner, format_spec=None):
                 return self.value(inner, scope)
@@ -138,8 +144,8 @@ class Expressions:
         return self.value(items[-1], scope)
 
     def _item(self, owner: Any, index: Any, line: int) -> Any:
-        if isinstance(owner, Flow):
-            return self.new_flow(Call("slicing", [], {}, line), [owner])
+        if isinstance(owner, Tensor):
+            return self.new_tensor(Call("slicing", [], {}, line), [owner])
         with suppress(*FAULTS):
             if isinstance(owner, Chain):
                 found = owner.items[index]

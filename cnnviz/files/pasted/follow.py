@@ -6,13 +6,12 @@ from typing import Any
 from cnnviz.files.pasted.blocks import CHANGING
 from cnnviz.files.pasted.constants import NOT_KNOWN, call_builtin, call_method
 from cnnviz.files.pasted.expressions import attribute, own_attribute, quote
-from cnnviz.files.pasted.signatures import INPUTS, LOOKING, is_layer
+from cnnviz.files.pasted.signatures import INPUTS, LOOKING, UNSET, is_layer
 from cnnviz.files.pasted.statements import Statements
 from cnnviz.files.pasted.values import (
     Call,
     Chain,
     Class,
-    Flow,
     Function,
     Graph,
     Instance,
@@ -20,16 +19,16 @@ from cnnviz.files.pasted.values import (
     Partial,
     Scope,
     Super,
+    Tensor,
     Unknown,
-    flows_in,
+    holds_parts,
     is_part,
     items_of,
+    tensors_in,
 )
 
 # Methods of a model or layer that give the same one back.
 UNCHANGING = ("to", "cuda", "cpu", "eval", "train", "float", "double", "apply")
-# The call that stands for a tensor which the code uses but does not make.
-UNSET = "unset"
 
 
 class Follower(Statements):
@@ -61,7 +60,7 @@ class Follower(Statements):
             chain = self._made(Chain(call.line))
             scope.set(owner.text, chain)
             owner = chain
-        if isinstance(owner, Flow):
+        if isinstance(owner, Tensor):
             call.args.insert(0, owner)
         elif isinstance(owner, list | dict):
             return self._container_method(owner, call)
@@ -71,7 +70,7 @@ class Follower(Statements):
 
     def apply(self, callee: Any, args: list[Any], keywords: Keywords, line: int) -> Any:
         self.step()
-        flows = flows_in([*args, *keywords.values()])
+        tensors = tensors_in([*args, *keywords.values()])
         match callee:
             case Partial():
                 args, keywords = [*callee.args, *args], callee.keywords | keywords
@@ -81,45 +80,45 @@ class Follower(Statements):
             case Class():
                 return self._construct(callee, args, keywords, line)
             case Unknown():
-                if flows and callee.line:  # A name among a Sequential's layers.
+                if tensors and callee.line:  # A name among a Sequential's layers.
                     line = callee.line
                 return self._library_call(Call(callee.text, args, keywords, line))
-            case Call() if is_part(callee) and args and not flows:
-                flows = [Flow(Call(UNSET, args[:1], {}, line))]
-        if not flows:
+            case Call() if is_part(callee) and args and not tensors:
+                tensors = [Tensor(Call(UNSET, args[:1], {}, line))]
+        if not tensors:
             return Unknown("a result")
-        self.take(callee)
-        return self._pass_through(callee, flows, args, keywords, line)
+        self.claim(callee)
+        return self._pass_through(callee, tensors, args, keywords, line)
 
     def _pass_through(
-        self, part: Any, flows: list[Flow], args: list[Any], keywords: Keywords, line: int
+        self, part: Any, tensors: list[Tensor], args: list[Any], keywords: Keywords, line: int
     ) -> Any:
         match part:
             case Call(args=[Function() as function]) if part.kind == "Lambda":
-                start = self.new_flow(Call("Identity", [], part.keywords, part.line), flows[:1])
-                return self.apply(function, [start if len(flows) == 1 else flows], {}, line)
+                start = self.new_tensor(Call("Identity", [], part.keywords, part.line), tensors[:1])
+                return self.apply(function, [start if len(tensors) == 1 else tensors], {}, line)
             case Call():
-                return self.new_flow(part, flows)
-            case Flow(call, ()):  # An Input among a Sequential's layers.
-                return self.new_flow(call, flows)
+                return self.new_tensor(part, tensors)
+            case Tensor(call, sources=()):  # An Input among a Sequential's layers.
+                return self.new_tensor(call, tensors)
             case Chain():
-                result: Any = flows[0]
+                result: Any = tensors[0]
                 for item in list(part.items):
                     result = self.apply(item, [result], {}, part.line)
                 return result
             case Graph():
-                copies: dict[Flow, Flow] = {}
-                for flow in self.counted(part.output.history()):
-                    sources = [copies[source] for source in flow.sources]
-                    copies[flow] = self.new_flow(flow.call, sources or flows)
+                copies: dict[Tensor, Tensor] = {}
+                for tensor in self.counted(part.output.history()):
+                    sources = [copies[source] for source in tensor.sources]
+                    copies[tensor] = self.new_tensor(tensor.call, sources or tensors)
                 return copies[part.output]
             case Instance():
                 return self._forward(part, args, keywords, line)
-        return self.new_flow(Call(f"a {type(part).__name__}", [], {}, line), flows)
+        return self.new_tensor(Call(f"a {type(part).__name__}", [], {}, line), tensors)
 
     def _forward(self, instance: Instance, args: list[Any], keywords: Keywords, line: int) -> Any:
         if instance.of.find("call") and (build := instance.of.find("build")):
-            if "built" not in instance.attributes:
+            if "built" not in instance.attributes:  # Keras builds a layer before its first call.
                 self.apply(build, [instance], {}, line)
             instance.attributes["built"] = True
         for name in ("forward", "call", "__call__"):
@@ -156,7 +155,7 @@ class Follower(Statements):
         """One that the model has from its library."""
         self.calls.append(call)
         chain = model.chain if isinstance(model, Instance) else model
-        flows = flows_in(call.args)
+        tensors = tensors_in(call.args)
         match call.kind, call.given:
             case kind, _ if kind in UNCHANGING:
                 return model
@@ -171,24 +170,25 @@ class Follower(Statements):
                 self._fill(chain, call)
             case "children", [] if isinstance(chain, Chain):
                 return self.counted(list(chain.items))
-            case "forward" | "call", _ if flows and isinstance(chain, Chain | Call):
+            case "forward" | "call", _ if tensors and isinstance(chain, Chain | Call):
                 return self.apply(chain, call.args, call.keywords, call.line)
-            case kind, _ if kind in CHANGING or flows:
+            case kind, _ if kind in CHANGING or tensors:
                 self.report(call.line, f"{kind}(…) is not understood.")
-                return flows[0] if flows else call
+                return tensors[0] if tensors else call
         return call
 
     def _library_call(self, call: Call) -> Any:
         self.calls.append(call)
         if (result := call_builtin(call)) is not NOT_KNOWN:
             return self.counted(result)
+        outputs = tensors_in([call.keywords.get("outputs"), *call.args[1:2]])
         match call.kind, call.args:
             case "Sequential" | "sequential" | "ModuleList", _:
                 return self._made(self._fill(Chain(call.line), call))
-            case "Model", _ if flows := flows_in([call.keywords.get("outputs"), *call.args[1:2]]):
-                if len(flows) > 1:
+            case "Model", _ if outputs:
+                if len(outputs) > 1:
                     self.report(call.line, "Only the first output is kept.")
-                return self._made(Graph(call.line, flows[0]))
+                return self._made(Graph(call.line, outputs[0]))
             case "partial", [callee, *args]:
                 return Partial(callee, args, call.keywords)
             case "hasattr", [Instance() as owner, str(name)]:
@@ -204,12 +204,12 @@ class Follower(Statements):
             case "image_data_format", []:
                 return self.data_format
             case kind, _ if kind in INPUTS:
-                return Flow(call)
-            case kind, _ if kind not in LOOKING and (flows := flows_in(call.given)):
-                return self.new_flow(call, flows)
+                return Tensor(call)
+            case kind, _ if kind not in LOOKING and (tensors := tensors_in(call.given)):
+                return self.new_tensor(call, tensors)
             case _ if is_layer(call.name):
                 for value in call.given:
-                    self.take(value)
+                    self.claim(value)
                 return self._made(call)
         return call
 
@@ -220,14 +220,14 @@ class Follower(Statements):
             for name, layer in given[0].items():
                 self.add_to_chain(chain, layer, name)
             return chain
-        is_list = isinstance(given[0], list | tuple)
-        for layer in list(given[0]) if is_list else given:
-            if not isinstance(layer, str):
+        layers = list(given[0]) if isinstance(given[0], list | tuple) else given
+        for layer in layers:
+            if not isinstance(layer, str):  # Keras takes the model's name here too.
                 self.add_to_chain(chain, layer)
         return chain
 
     def _made(self, made: Any) -> Any:
-        self.loose[made] = None
+        self.unclaimed[made] = None
         return made
 
     def _construct(self, of: Class, args: list[Any], keywords: Keywords, line: int) -> Instance:
@@ -255,8 +255,7 @@ class Follower(Statements):
         self.follow(function.definition.body, scope)
         if scope.may_have_returned is None:
             return scope.result
-        results = [scope.result, *(items_of(scope.result) or [])]
-        if flows_in(results) or any(map(is_part, results)):
+        if tensors_in([scope.result, *(items_of(scope.result) or [])]) or holds_parts(scope.result):
             self.report_block(scope.may_have_returned)
             return scope.result
         return Unknown(f"{function.definition.name}(…)")
@@ -265,14 +264,13 @@ class Follower(Statements):
         declared = function.definition.args
         in_order = [argument.arg for argument in (*declared.posonlyargs, *declared.args)]
         by_name = [argument.arg for argument in declared.kwonlyargs]
-        bound: Keywords = {name: Unknown(name) for name in (*in_order, *by_name)}
-        defaults = [
-            *zip(reversed(in_order), reversed(declared.defaults), strict=False),
-            *zip(by_name, declared.kw_defaults, strict=True),
-        ]
-        bound |= {name: self.value(node, function.scope) for name, node in defaults if node}
-        if "**" in keywords:  # Any of them may be among these.
-            bound = {name: Unknown(name) for name in bound}
+        bound: Keywords = {name: Unknown(name) for name in in_order + by_name}
+        if "**" not in keywords:  # Any of them might be among those, in place of its default.
+            with_defaults = in_order[len(in_order) - len(declared.defaults) :] + by_name
+            defaults = [*declared.defaults, *declared.kw_defaults]
+            for name, default in zip(with_defaults, defaults, strict=True):
+                if default:
+                    bound[name] = self.value(default, function.scope)
         others = {name: value for name, value in keywords.items() if name not in bound}
         bound |= {name: value for name, value in keywords.items() if name in bound}
         bound |= dict(zip(in_order, args, strict=False))
@@ -285,8 +283,6 @@ class Follower(Statements):
 
 def _is_one_layer(args: list[Any]) -> bool:
     match args:
-        case [Flow(call, ())]:
+        case [Tensor(call, sources=())]:
             return call.kind in INPUTS
-        case [layer]:
-            return is_part(layer)
-    return False
+    return len(args) == 1 and is_part(args[0])

@@ -68,8 +68,9 @@ def _guesses(assembly: Assembly, calls: list[Call]) -> list[Shape]:
     for call in calls:
         if call.kind in ("zeros", "ones", "view", "reshape") and len(sides := _sides(call)) == 4:
             shape = picture_shape(sides[1:], assembly.dialect.channels_first)
-            if shape and shape[0] <= MOST_CHANNELS and not guesses:
+            if shape and shape[0] <= MOST_CHANNELS:
                 guesses.append(shape)
+                break
     sizes = USUAL if assembly.channels in (None, 1) else USUAL[1:]
     guesses += [(assembly.channels or channels, height, width) for channels, height, width in sizes]
     return list(dict.fromkeys(guesses))
@@ -77,7 +78,8 @@ def _guesses(assembly: Assembly, calls: list[Call]) -> list[Shape]:
 
 def _smallest_that_fits(assembly: Assembly, channels: int) -> Shape | None:
     shapes = [(channels, side, side) for side in range(1, LARGEST_GUESS + 1)]
-    place = bisect.bisect(shapes, False, key=lambda shape: not _try(assembly, shape).too_small)
+    # A binary search for the first that is large enough.
+    place = bisect.bisect_left(shapes, True, key=lambda shape: not _try(assembly, shape).too_small)
     fits = place < len(shapes) and not _try(assembly, shapes[place]).problems
     return shapes[place] if fits else None
 
@@ -88,7 +90,7 @@ def _try(assembly: Assembly, shape: Shape) -> Trial:
     problems, too_small, working = [], False, 0
     try:
         for node in connect(shape, assembly.layers):
-            call, expected = assembly.origins[working]
+            call, expected = assembly.steps[working].call, assembly.steps[working].expects
             working += 1
             given = node.input_shapes[0]
             gets = math.prod(given) if isinstance(node.layer, Flatten) else given[0]
@@ -97,7 +99,7 @@ def _try(assembly: Assembly, shape: Shape) -> Trial:
                 problems.append(Problem(call.line, f"{text} cnnviz uses what it gets."))
                 too_small = too_small or gets < expected
     except LayerError as error:
-        call = assembly.origins[working].call
+        call = assembly.steps[working].call
         text = f"{call.kind} cannot work in cnnviz {picture}. {error.reason} {error.fix}"
         return Trial(shape, working, [*problems, Problem(call.line, text)], True)
     return Trial(shape, working, problems, too_small)

@@ -28,7 +28,7 @@ def parse(text: str) -> tuple[ast.Module, list[Problem]]:
                     with warnings.catch_warnings(action="ignore"):
                         return ast.parse(attempt), problems
                 except SyntaxError as error:
-                    if attempt is indented:
+                    if attempt == indented:  # Not a fault that a changed bracket made.
                         faults.append(error)
     # The reading that got furthest is the likeliest to have met the real fault.
     raise max(
@@ -44,15 +44,15 @@ def _cleanings(text: str) -> Iterator[tuple[str, list[Problem]]]:
     if (unfenced := FENCE.sub("", code)) != text:
         yield unfenced, []
     if len(pieces := FENCE.split(code)) > 2:
-        # Prose and code take turns.
-        pieces[::2] = ["\n" * prose.count("\n") for prose in pieces[::2]]
+        for place in range(0, len(pieces), 2):  # Prose and code take turns.
+            pieces[place] = "\n" * pieces[place].count("\n")
         yield "".join(pieces), []
     if has_prompts:
         lines = plain.split("\n")
         printed = [n for n, line in enumerate(lines, 1) if line.strip() and not PROMPT.match(line)]
         typed = "\n".join(PROMPT.sub("", line) if PROMPT.match(line) else "" for line in lines)
         note = "This and any other line with no prompt is taken to be output, and left out."
-        yield _without_commands(typed), [Problem(line, note) for line in printed[:1]]
+        yield _without_commands(typed), [Problem(printed[0], note)] if printed else []
 
 
 def _without_commands(code: str) -> str:

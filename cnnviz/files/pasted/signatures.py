@@ -5,6 +5,8 @@ from typing import Any
 from cnnviz.files.foreign.keras_layers import OTHER_NAMES, TRAINING_ONLY
 
 INPUTS = ("Input", "InputLayer")
+# The call that stands for a tensor which the code uses but does not make.
+UNSET = "<unset>"
 KERAS = {
     "Input": "shape batch_size batch_shape",
     "InputLayer": "shape batch_size batch_shape",

@@ -12,12 +12,13 @@ from cnnviz.files.pasted.values import (
     Call,
     Chain,
     Class,
-    Flow,
     Function,
     Graph,
     Instance,
     Scope,
+    Tensor,
     Unknown,
+    holds_parts,
     is_part,
     items_of,
     truth,
@@ -27,19 +28,21 @@ from cnnviz.files.pasted.values import (
 Jump = Literal["return", "break", "continue", "unsure"] | None
 # A loop that does not touch the network is followed only if it is this short.
 SHORT_LOOP = 12
+CHANGE = "The change to {} is left out."
+FOREIGN = "{} is part of a model that is not written out here. Only these layers can be read."
 
 
 class Statements(Expressions):
     def __init__(self) -> None:
         super().__init__()
-        # Models, and layers, that nothing else has taken in; in the order of their making.
-        self.loose: dict[Any, None] = {}
+        # Models, and layers, that are part of no other model; in the order of their making.
+        self.unclaimed: dict[Any, None] = {}
         # PyTorch's `x += y` changes x for all its names. Keras's makes a new tensor.
         self.updates_tensors_in_place = False
 
-    def take(self, item: Any) -> None:
+    def claim(self, item: Any) -> None:
         if is_part(item):
-            self.loose.pop(item, None)
+            self.unclaimed.pop(item, None)
 
     def follow(self, statements: list[ast.stmt], scope: Scope) -> Jump:
         for statement in statements:
@@ -68,20 +71,22 @@ class Statements(Expressions):
     def set_attribute(self, instance: Instance, name: str, value: Any) -> None:
         instance.attributes[name] = value
         if instance.of.is_network:
-            self.take(value)
+            self.claim(value)
         if instance.chain and is_part(value):
             self.add_to_chain(instance.chain, value, name)
 
     def add_to_chain(self, chain: Chain, item: Any, name: Any = None) -> None:
         """As in PyTorch, a name that is used again replaces the earlier layer."""
         self.step()
-        self.take(item)
-        place = len(chain.items)
+        self.claim(item)
         if isinstance(name, str):
-            place = chain.places.setdefault(name, place)
             if isinstance(item, Call):
                 item.keywords["name"] = name
-        chain.items[place : place + 1] = [item]
+            if name in chain.places:
+                chain.items[chain.places[name]] = item
+                return
+            chain.places[name] = len(chain.items)
+        chain.items.append(item)
 
     def report_block(self, block: ast.stmt) -> None:
         text = "cannot be followed without running it, so its block is left out."
@@ -100,7 +105,7 @@ class Statements(Expressions):
             case ast.AugAssign():
                 self._update(node, scope)
             case ast.Return(value):
-                scope.result = value and self.value(value, scope)
+                scope.result = self.optional(value, scope)
                 return "return"
             case ast.Break():
                 return "break"
@@ -142,7 +147,7 @@ class Statements(Expressions):
         if isinstance(old, list) and isinstance(new, list):
             old[:] = new  # Other names for the list see the change.
             return
-        if self.updates_tensors_in_place and isinstance(old, Flow) and isinstance(new, Flow):
+        if self.updates_tensors_in_place and isinstance(old, Tensor) and isinstance(new, Tensor):
             old.latest().overwritten_by = new
         self.assign(node.target, unknown(node.target) if new is NOT_KNOWN else new, scope)
 
@@ -186,18 +191,18 @@ class Statements(Expressions):
             self.assign(block.target, unknown(block.target), scope)
         if self._matters(block, scope):
             self.report_block(block)
-        for code, its_scope in list(blocks.with_callees(block, scope)):
-            for place in self.counted([*blocks.assigned(code), *blocks.changed_in_place(code)]):
+        for code, its_scope in blocks.with_callees(block, scope):
+            for place in self.counted(blocks.assigned(code) + blocks.changed_in_place(code)):
                 self._forget(place, its_scope)
-        if blocks.contains(block, ast.Return):
+        if blocks.nodes_in(block, ast.Return):
             scope.may_have_returned = block
-        leaves_loop = blocks.contains(block, ast.Break, ast.Continue)
+        leaves_loop = blocks.nodes_in(block, ast.Break | ast.Continue)
         return "unsure" if leaves_loop and not isinstance(block, ast.For | ast.While) else None
 
     def _forget(self, place: ast.expr, scope: Scope) -> None:
         """Layers and tensors are kept: the rest of the network is still worth having."""
         old = blocks.look_up(place, scope)
-        if isinstance(old, Flow) or any(map(is_part, [old, *(items_of(old) or [])])):
+        if isinstance(old, Tensor) or holds_parts(old):
             return
         match place:
             case ast.Name(name):
@@ -221,11 +226,11 @@ class Statements(Expressions):
             self.add_to_chain(owner, value, name)
         elif isinstance(owner, Call) and name in argument_names(owner.kind):
             if not isinstance(value, Call):  # Such as a bias that is given its first numbers.
-                self._report_change(target)
+                self.report(target.lineno, CHANGE.format(quote(target)))
         else:
             scope.set(quote(target), value)
             if is_part(value) and not quote(target).startswith("self."):
-                self._report_foreign_model(target)
+                self.report(target.lineno, FOREIGN.format(quote(target)))
 
     def _assign_item(self, target: ast.expr, owner: Any, key: Any, value: Any) -> None:
         items = owner.items if isinstance(owner, Chain) else owner
@@ -234,17 +239,10 @@ class Statements(Expressions):
         elif isinstance(items, list) and isinstance(key, int) and -len(items) <= key < len(items):
             items[key] = value
             if isinstance(owner, Chain):
-                self.take(value)
-        elif isinstance(owner, Flow | Chain | Graph):
-            self._report_change(target)
+                self.claim(value)
+        elif isinstance(owner, Tensor | Chain | Graph):
+            self.report(target.lineno, CHANGE.format(quote(target)))
         elif is_part(value):
-            self._report_foreign_model(target)
+            self.report(target.lineno, FOREIGN.format(quote(target)))
         elif isinstance(items, list):
             items[:] = [unknown(target)] * len(items)
-
-    def _report_change(self, target: ast.expr) -> None:
-        self.report(target.lineno, f"The change to {quote(target)} is left out.")
-
-    def _report_foreign_model(self, target: ast.expr) -> None:
-        text = "is part of a model that is not written out here. Only these layers can be read."
-        self.report(target.lineno, f"{quote(target)} {text}")

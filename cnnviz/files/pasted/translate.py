@@ -7,12 +7,12 @@ from typing import Any
 from cnnviz import limits
 from cnnviz.core.layers import Add, Concatenate, Flatten, GlobalAveragePool, Layer
 from cnnviz.errors import UserError
-from cnnviz.files.architectures import make_layer
 from cnnviz.files.foreign import keras_layers
+from cnnviz.files.foreign.keras_layers import layer_of
 from cnnviz.files.pasted.constants import FAULTS, is_small
-from cnnviz.files.pasted.signatures import FUNCTIONS, INPUTS, KERAS, KERAS_KINDS, TORCH
-from cnnviz.files.pasted.torch_layers import torch_layers, torch_margins
-from cnnviz.files.pasted.values import Call, Flow, Keywords, Unknown, flows_in, is_known
+from cnnviz.files.pasted.signatures import FUNCTIONS, INPUTS, KERAS, KERAS_KINDS, TORCH, UNSET
+from cnnviz.files.pasted.torch_layers import torch_layer, torch_margins
+from cnnviz.files.pasted.values import Call, Keywords, Tensor, Unknown, is_known, tensors_in
 
 SHAPES = ("shape", "input_shape", "batch_shape", "batch_input_shape", "input_dim")
 # What a PyTorch layer says that it is given, which cnnviz works out for itself.
@@ -22,6 +22,8 @@ HARMLESS = ("name", "dtype", "device", "seed", "batch_size", "inplace", "trainin
 # These change nothing while they are true, as they are by default.
 USUALLY_TRUE = ("affine", "track_running_stats", "center", "scale", "trainable")
 USUAL_CLASSES = 10
+# Methods of a tensor that give the same numbers.
+COPYING = ("to", "cuda", "cpu", "float", "contiguous", "clone")
 
 
 @dataclass(frozen=True)
@@ -63,10 +65,8 @@ class Translation:
         self.margins: tuple[int, ...] = ()
         # How many channels or numbers the code says that it gets.
         self.expects: int | None = None
-
-    def translate(self) -> None:
         try:
-            self.layers = self._layers(self.call)
+            self.layers = self._layers(call)
         except UserError as error:
             self.leave_out(str(error))
         except FAULTS:
@@ -82,13 +82,13 @@ class Translation:
             return _arithmetic(kind, *call.args)
         match kind:
             case "add":
-                if len(flows_in(call.given)) < 2 or "alpha" in call.keywords:
+                if len(tensors_in(call.given)) < 2 or "alpha" in call.keywords:
                     raise UserError("cnnviz adds only whole tensors.")
                 return [Add()]
             case "concatenate" | "cat" | "concat":
                 axes = [value for value in call.given[1:] if not isinstance(value, str)]
-                axis = axes[0] if axes else 0 if self.dialect.is_torch else -1
-                if axis not in self.dialect.channel_axes:
+                default = 0 if self.dialect.is_torch else -1
+                if (axes[0] if axes else default) not in self.dialect.channel_axes:
                     raise UserError("cnnviz joins maps only along their channels.")
                 return [Concatenate()]
             case "mean" | "reduce_mean":
@@ -98,7 +98,7 @@ class Translation:
                 sides = sides[0] if isinstance(sides[0], list | tuple) else sides
                 self.reshape = tuple(sides[1:])
                 return []
-            case "to" | "cuda" | "cpu" | "float" | "contiguous" | "clone":
+            case _ if kind in (UNSET, *COPYING):
                 return []
             case _ if kind in FUNCTIONS:
                 return self._function(call, *FUNCTIONS[kind])
@@ -157,7 +157,7 @@ class Translation:
             return []
         if kind == "Dropout2d":
             self.notes.append("it drops whole channels; here it drops single cells.")
-        return torch_layers(kind, settings)
+        return [] if kind == "Identity" else [torch_layer(kind, settings)]
 
     def _keras(self, kind: str, call: Call) -> list[Layer]:
         self._note_input_shape(kind, call)
@@ -214,21 +214,17 @@ class Translation:
 
 
 def _arithmetic(sign: str, left: Any, right: Any) -> list[Layer]:
-    if not all(isinstance(side, Flow) or is_small(side) for side in (left, right)):
-        raise UserError("this arithmetic is not understood.")
-    match sign, left, right:
-        case "Add", Flow(), Flow():
-            return [Add()]
-        case "Add" | "Mult", int() | float(), Flow():
-            return _arithmetic(sign, right, left)
-        case "Add", Flow(), int() | float():
-            return [make_layer({"kind": "rescale", "offset": right})]
-        case "Sub", Flow(), int() | float():
-            return [make_layer({"kind": "rescale", "offset": -right})]
-        case "Mult", Flow(), int() | float():
-            return [make_layer({"kind": "rescale", "scale": right})]
-        case "Div", Flow(), int() | float() if is_small(1 / right):
-            return [make_layer({"kind": "rescale", "scale": 1 / right})]
+    if sign == "Add" and isinstance(left, Tensor) and isinstance(right, Tensor):
+        return [Add()]
+    if sign in ("Add", "Mult") and isinstance(right, Tensor):
+        left, right = right, left
+    if isinstance(left, Tensor) and isinstance(right, int | float) and is_small(right):
+        if sign in ("Add", "Sub"):
+            return [layer_of("rescale", offset=right if sign == "Add" else -right)]
+        if sign == "Mult":
+            return [layer_of("rescale", scale=right)]
+        if sign == "Div" and is_small(1 / right):
+            return [layer_of("rescale", scale=1 / right)]
     raise UserError("this arithmetic is not understood.")
 
 

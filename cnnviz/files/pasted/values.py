@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from cnnviz.files.pasted.signatures import FUNCTIONS, is_layer
 
 Keywords = dict[str, Any]
+SERIALS = itertools.count()
 
 
 class Problem(NamedTuple):
@@ -19,6 +20,12 @@ class Problem(NamedTuple):
 
     def __str__(self) -> str:
         return f"Line {self.line}: {self.text}"
+
+
+class Described:
+    def __repr__(self) -> str:
+        """For messages, which should not show an address in memory."""
+        return f"<{type(self).__name__.lower()}>"
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,7 @@ class Call:
 
     @property
     def kind(self) -> str:
+        """Conv2D for layers.Conv2D. Quoted code, which is no name, stays whole."""
         return self.name if self.name.endswith("`") else self.name.rpartition(".")[2]
 
     @property
@@ -54,33 +62,33 @@ class Call:
 
 
 @dataclass(eq=False, repr=False)
-class Flow:
-    """The tensor that comes out of a call, or with no sources, the network's input."""
+class Tensor(Described):
+    """What comes out of a call, or with no sources, the network's input."""
 
     call: Call
-    sources: tuple["Flow", ...] = ()
+    sources: tuple["Tensor", ...] = ()
     # Set by an operation that works in place, such as nn.ReLU(inplace=True).
-    overwritten_by: "Flow | None" = None
-    serial: int = field(default_factory=itertools.count().__next__)
+    overwritten_by: "Tensor | None" = None
+    serial: int = field(default_factory=lambda: next(SERIALS))
 
-    def latest(self) -> "Flow":
-        flow = self
-        while flow.overwritten_by:
-            flow = flow.overwritten_by
-        return flow
+    def latest(self) -> "Tensor":
+        tensor = self
+        while tensor.overwritten_by:
+            tensor = tensor.overwritten_by
+        return tensor
 
-    def history(self) -> list["Flow"]:
+    def history(self) -> list["Tensor"]:
         """This and all that lead to it, in the order in which the code makes them."""
         found, waiting = {self}, [self]
         while waiting:
             new = set(waiting.pop().sources) - found
             found |= new
             waiting += new
-        return sorted(found, key=lambda flow: flow.serial)
+        return sorted(found, key=lambda tensor: tensor.serial)
 
 
 @dataclass(eq=False, repr=False)
-class Chain:
+class Chain(Described):
     """A Sequential or a ModuleList."""
 
     line: int
@@ -90,11 +98,11 @@ class Chain:
 
 
 @dataclass(eq=False, repr=False)
-class Graph:
+class Graph(Described):
     """A Keras Model that is made from its inputs and outputs."""
 
     line: int
-    output: Flow
+    output: Tensor
 
 
 @dataclass(eq=False, repr=False)
@@ -120,7 +128,7 @@ class Scope:
 
 
 @dataclass(eq=False, repr=False)
-class Function:
+class Function(Described):
     definition: ast.FunctionDef
     scope: Scope
     # The class of which it is a method.
@@ -128,7 +136,7 @@ class Function:
 
 
 @dataclass(eq=False, repr=False)
-class Partial:
+class Partial(Described):
     """Something to call, with some arguments given already. A bound method is one."""
 
     callee: Any
@@ -137,7 +145,7 @@ class Partial:
 
 
 @dataclass(eq=False, repr=False)
-class Class:
+class Class(Described):
     definition: ast.ClassDef
     scope: Scope
     # Those of its bases that the code defines, and theirs, nearest first.
@@ -162,7 +170,7 @@ class Class:
 
 
 @dataclass(eq=False, repr=False)
-class Instance:
+class Instance(Described):
     """An object of a class that the code defines."""
 
     line: int
@@ -173,7 +181,7 @@ class Instance:
 
 
 @dataclass(eq=False, repr=False)
-class Super:
+class Super(Described):
     """What super() gives in a method of this class."""
 
     instance: Instance
@@ -181,7 +189,7 @@ class Super:
 
 
 def is_known(value: Any) -> bool:
-    return not isinstance(value, Unknown | Call | Flow)
+    return not isinstance(value, Unknown | Call | Tensor)
 
 
 def is_part(value: Any) -> bool:
@@ -191,12 +199,16 @@ def is_part(value: Any) -> bool:
     return isinstance(value, Chain | Graph) or (isinstance(value, Call) and is_layer(value.name))
 
 
+def holds_parts(value: Any) -> bool:
+    return is_part(value) or any(map(is_part, items_of(value) or []))
+
+
 def truth(value: Any) -> bool | None:
     """What `if value` decides, or None if only running the code would tell."""
     if isinstance(value, Unknown):
         is_operation = is_layer(value.text) or value.text.rpartition(".")[2] in FUNCTIONS
         return True if is_operation and "." in value.text else None
-    if isinstance(value, Call | Flow):
+    if isinstance(value, Call | Tensor):
         return True if is_part(value) else None
     return bool(value.items if isinstance(value, Chain) else value)
 
@@ -210,10 +222,10 @@ def items_of(value: Any) -> list[Any] | None:
     return list(value) if isinstance(value, list | tuple | dict) else None
 
 
-def flows_in(values: Iterable[Any]) -> list[Flow]:
+def tensors_in(values: Iterable[Any]) -> list[Tensor]:
     """Those among some arguments, or in a list that is one of them."""
-    flows = []
+    tensors = []
     for value in values:
         items = value if isinstance(value, list | tuple) else [value]
-        flows += [item for item in items if isinstance(item, Flow)]
-    return flows
+        tensors += [item for item in items if isinstance(item, Tensor)]
+    return tensors
