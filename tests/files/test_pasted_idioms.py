@@ -12,6 +12,10 @@ IDIOMS = {
 conv = functools.partial(layers.Conv2D, kernel_size=3, activation="relu")
 model = Sequential([conv(4, kernel_size=5), conv(filters=8)])
 """,
+    "a cast, as in torchvision's VGG": """
+from typing import cast
+model = nn.Sequential(nn.Conv2d(1, cast(int, 4), 5), nn.ReLU(), nn.Conv2d(4, 8, 3), nn.ReLU())
+""",
     "lambda": """
 pair = lambda given, made, side=3: [nn.Conv2d(given, made, side), nn.ReLU()]
 model = nn.Sequential(*pair(1, 4, 5), *pair(4, 8))

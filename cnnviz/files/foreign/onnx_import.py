@@ -145,8 +145,19 @@ class Graph:
         value, batch = inputs[0], self.batch
         if operator.kind == "Shape":
             return onnx_constants.shape_of(operator, (batch * value.shape[0], *value.shape[1:]))
+        if operator.kind == "Gather" and _picks_only_column(operator):
+            return builder.rearranged(value, value.cells[:, 0])
         if operator.kind in REARRANGING:
             return builder.rearranged(value, onnx_constants.rearrange(operator, value.cells, batch))
         if operator.kind not in ON_VALUES:
             raise UserError("cnnviz has no layer that does this to a picture's values.")
         return ON_VALUES[operator.kind](builder, operator)
+
+
+def _picks_only_column(operator: Operator) -> bool:
+    """`logits[:, 0]`, where each picture has just one logit."""
+    value, index = operator.inputs
+    if not (isinstance(value, Value) and isinstance(index, np.ndarray)):
+        return False
+    is_column = value.shape == (1, 1) and operator.attributes.get("axis") in (1, -1)
+    return is_column and index.tolist() in (0, -1)

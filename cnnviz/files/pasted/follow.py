@@ -191,6 +191,8 @@ class Follower(Statements):
                 return self._made(Graph(call.line, outputs[0]))
             case "partial", [callee, *args]:
                 return Partial(callee, args, call.keywords)
+            case "cast", [_, value] if call.name == "typing.cast":
+                return value
             case "hasattr", [Instance() as owner, str(name)]:
                 return name in owner.attributes or owner.of.find(name) is not None
             case "getattr", [owner, str(name)]:

@@ -231,3 +231,13 @@ def test_any_damage_opens_or_says_why(tmp_path_factory, name, data):
         assert str(error).startswith(str(path)) and "\n" not in str(error)
     else:
         network.trace(np.zeros(network.input_shape))
+
+
+def test_a_column_can_be_picked_only_if_it_is_the_only_one(tmp_path):
+    body = "f = Flatten(x) g = MatMul(f, w) y = Gather<axis=1>(g, zero)"
+    one, two = (model_of(body, outputs="float[a] y", w=(108, n), zero=0) for n in (1, 2))
+    x = np.random.default_rng(0).normal(size=(3, 6, 6))
+    expected = x.ravel() @ numpy_helper.to_array(one.graph.initializer[0])
+    np.testing.assert_allclose(load(one, tmp_path).trace(x).output, expected, atol=1e-5)
+    with pytest.raises(cnnviz.UserError, match="Gather"):
+        load(two, tmp_path)
