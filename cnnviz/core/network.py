@@ -82,6 +82,8 @@ class Network(Pictured):
     def with_params(self, changes: Mapping[str, Params]) -> "Network":
         for name, params in changes.items():
             known = self.architecture[name].param_shapes
+            if not isinstance(params, Mapping):
+                raise UserError(f'Name the arrays, as in {{"{name}": {{"weight": array}}}}.')
             if unknown := params.keys() - known.keys():
                 has = ", ".join(known) or "no weights"
                 raise UserError(f"{name} has no {unknown.pop()!r}. It has {has}.")
@@ -110,6 +112,8 @@ class Network(Pictured):
             raise UserError("Give only one of label, target and gradient.")
         trace = passes.forward(self, passes.checked(x, self.input_shape, "input"), dropout_seed)
         if gradient is not None:
+            if not isinstance(gradient, tuple | list) or len(gradient) != 2:
+                raise UserError('Give the gradient with its layer: gradient=("conv1", array).')
             return passes.backward_from(trace, *gradient)
         if label is None and target is None:
             return trace
@@ -119,6 +123,7 @@ class Network(Pictured):
         values = self.params.get(layer, {}).get(key)
         if values is None:
             raise UserError(f"{layer} has no {key}.")
+        values = np.asanyarray(values)
         if values.shape != shape:
             raise UserError(
                 f"{layer}'s {key} is {shape_text(values.shape)}, but should be {shape_text(shape)}."

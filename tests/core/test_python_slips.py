@@ -1,0 +1,21 @@
+"""What a student is likely to type in a notebook works, or gets a plain message."""
+
+import numpy as np
+import pytest
+
+import cnnviz
+
+
+def test_weights_can_be_given_as_a_list():
+    network = cnnviz.load("digits").with_params({"conv1": {"bias": list(range(8))}})
+    np.testing.assert_array_equal(
+        network.trace(np.zeros((1, 28, 28)))["conv1"].output[:, 9, 9], range(8)
+    )
+
+
+def test_an_array_with_no_name_is_refused():
+    network = cnnviz.load("digits")
+    with pytest.raises(cnnviz.UserError, match='"weight"'):
+        network.with_params({"conv1": np.zeros((8, 1, 3, 3))})
+    with pytest.raises(cnnviz.UserError, match="with its layer"):
+        network.trace(np.zeros((1, 28, 28)), gradient=np.ones(10))
