@@ -15,14 +15,12 @@ from tqdm import tqdm
 import cnnviz
 from cnnviz.core.arrays import Progress
 from cnnviz.core.conventions import (
-    SIGMOIDS_NOTE,
     as_two_classes,
+    doubt_about_scores,
     ends_in_one_sigmoid,
-    ends_in_sigmoids,
     is_binary_classifier,
     likely_preparation,
     may_be_two_classes,
-    unsuited_loss,
 )
 from cnnviz.core.preparation import SCALINGS, Preparation, Resize
 from cnnviz.errors import UserError
@@ -115,11 +113,8 @@ def note_on_answers(network: "Network") -> None:
         click.echo(f"{name} ends in one sigmoid, read as class 1's probability.", err=True)
     elif is_binary_classifier(network):
         click.echo(f"{name} ends in one logit, whose sigmoid is class 1's probability.", err=True)
-    elif ends_in_sigmoids(network.architecture):
-        click.echo(f"{name} {SIGMOIDS_NOTE}", err=True)
-    elif loss := unsuited_loss(network):
-        doubt = "so its outputs may not be class scores. The percentages are their softmax."
-        click.echo(f"{name} was trained with {loss}, {doubt}", err=True)
+    elif doubt := doubt_about_scores(network):
+        click.echo(f"{name} {doubt}", err=True)
     if not network.training:
         click.echo(f"{name} is not trained, so its answers are random.", err=True)
 

@@ -12,7 +12,6 @@ from cnnviz.core.network import Network
 from cnnviz.core.preparation import Preparation
 from cnnviz.errors import UserError
 
-SIGMOIDS_NOTE = "ends in sigmoids, and the percentages are their softmax."
 # The entry of an imported network's `training` that names its loss, where that has no softmax.
 ORIGINAL_LOSS = "original_loss"
 LOGIT_LOSS = "binary_crossentropy from logits"
@@ -66,14 +65,19 @@ def may_be_two_classes(network: Network) -> bool:
     return is_undecided or is_binary_classifier(network)
 
 
-def unsuited_loss(network: Network) -> str | None:
-    """The loss that it was trained with, if that did not make its outputs scores for a softmax."""
-    return None if network.architecture.last.layer.gives else network.training.get(ORIGINAL_LOSS)
-
-
-def ends_in_sigmoids(architecture: Architecture) -> bool:
-    """One for each class. They need not add up to 1, so their softmax is shown as the answer."""
-    return isinstance(architecture.last.layer, Sigmoid) and architecture.class_count is not None
+def doubt_about_scores(network: Network) -> str:
+    """Why its percentages may mislead, as the rest of a sentence about it. Usually empty."""
+    last, loss = network.architecture.last.layer, network.training.get(ORIGINAL_LOSS)
+    if network.architecture.class_count is None or last.gives:
+        return ""
+    if isinstance(last, Sigmoid):  # One for each class, which need not add up to 1.
+        return "ends in sigmoids, and the percentages are their softmax."
+    if loss:
+        return (
+            f"was trained with {loss}, so its outputs may not be class scores. "
+            "The percentages are their softmax."
+        )
+    return ""
 
 
 def likely_preparation(network: Network) -> Preparation:

@@ -70,7 +70,7 @@ def with_loss(trace: Trace, name: LossName, label: int | None, target: ArrayLike
     if name == "cross_entropy" and trace.output.size == 1:
         raise UserError(
             "Cross-entropy needs a score for each of two or more classes, but this network gives "
-            "one number. If that is a sigmoid's, see cnnviz.as_two_classes."
+            "one number. If that is a sigmoid's or a logit, see cnnviz.as_two_classes."
         )
     if label is not None:
         count = trace.output.size

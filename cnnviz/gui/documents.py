@@ -13,7 +13,7 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QMenu, QWidget
 
 from cnnviz.core.arrays import Progress
-from cnnviz.core.conventions import SIGMOIDS_NOTE, ends_in_one_sigmoid, ends_in_sigmoids
+from cnnviz.core.conventions import doubt_about_scores, may_be_two_classes
 from cnnviz.core.network import Network
 from cnnviz.files import networks, pictures, pretrained
 from cnnviz.files.architectures import built_in_architectures, save_design
@@ -298,9 +298,9 @@ class Documents(QObject):
             self.ask_about_input()
         elif Path(source).suffix.lower() in (".onnx", *networks.KERAS_SUFFIXES):
             text, offers = network.description, [("Input and classes…", self.ask_about_input)]
-            if ends_in_sigmoids(network.architecture):
-                text += f" It {SIGMOIDS_NOTE}"
-            if not ends_in_one_sigmoid(network.architecture):  # Then Explore has an offer.
+            if doubt := doubt_about_scores(network):
+                text += f" It {doubt}"
+            if not may_be_two_classes(network):  # Then Explore has an offer.
                 self.session.say(text, offers)
 
     def _use_moment(self, path: Path, moment: tuple[Setup, Place]) -> None:

@@ -6,6 +6,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt
@@ -14,6 +15,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QPushButton, QSlider
 
 import cnnviz
+from cnnviz.core.architecture import Architecture
 from cnnviz.core.terms import Cell, Tensor
 from cnnviz.gui import banner, text_size
 from cnnviz.gui.network_dialog import NetworkDialog
@@ -259,6 +261,19 @@ def test_one_sigmoid_can_be_read_as_two_classes(window, bench):
     offer.click()
     assert bench.story.trace.probabilities[1] == pytest.approx(p, rel=1e-4)
     assert bench.story.trace.loss is not None
+
+
+def test_an_imported_logit_can_be_read_as_two_classes(window, bench):
+    whole = one_sigmoid()
+    architecture = Architecture(whole.input_shape, whole.layers[:-1])
+    params = {node.name: whole.params[node.name] for node in architecture}
+    logit = replace(whole, architecture=architecture, params=params, training={"imported": "ONNX"})
+    pokes.open_network(bench, logit)
+    (score,) = bench.story.trace.output
+    assert "If that is a logit" in window.banner.message.text()
+    (offer,) = [b for b in window.banner.findChildren(QPushButton) if "two classes" in b.text()]
+    offer.click()
+    assert bench.story.trace.probabilities[1] == pytest.approx(1 / (1 + np.exp(-score)), rel=1e-4)
 
 
 def test_a_name_with_a_dot_gets_its_suffix_and_replaces_nothing_unasked(window, tmp_path):

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtWidgets import QMenu, QSplitter, QWidget
 
 from cnnviz.core.architecture import Architecture
-from cnnviz.core.conventions import SIGMOIDS_NOTE, ends_in_one_sigmoid, ends_in_sigmoids
+from cnnviz.core.conventions import doubt_about_scores, is_binary_classifier, may_be_two_classes
 from cnnviz.core.nudge import can_nudge, gradient_of
 from cnnviz.gui.explore.asker import Asker
 from cnnviz.gui.explore.closeup import Closeup
@@ -61,7 +61,7 @@ class ExploreView(QWidget):
         self._short: bool | None = None
         self._met: Architecture | None = None
         session.pass_changed.connect(self._share_height)
-        session.pass_changed.connect(self._offer_two_classes)
+        session.pass_changed.connect(self._explain_ending)
 
     def show_panels(self, names: Collection[str] = PANELS) -> None:
         for name, panel in self.panels.items():
@@ -156,7 +156,7 @@ class ExploreView(QWidget):
 
     def showEvent(self, event: object) -> None:
         self._share_height()
-        self._offer_two_classes()
+        self._explain_ending()
 
     def hideEvent(self, event: object) -> None:
         self.player.pause()
@@ -174,14 +174,17 @@ class ExploreView(QWidget):
             self._short = short
             self.splitter.setSizes([2600, 7400] if short else [4350, 5650])
 
-    def _offer_two_classes(self) -> None:
-        bench, architecture = self.bench, self.bench.setup.network.architecture
-        if self.isVisible() and architecture is not self._met:
-            self._met = architecture
-            if ends_in_one_sigmoid(architecture):
-                self.session.say(
-                    "This network ends in one sigmoid, so it has no prediction or loss.",
-                    [("Read it as two classes", partial(pokes.read_as_two_classes, bench))],
-                )
-            elif ends_in_sigmoids(architecture):
-                self.session.say(f"This network {SIGMOIDS_NOTE}")
+    def _explain_ending(self) -> None:
+        """Of a network that does not end in plain class scores."""
+        network = self.bench.setup.network
+        if not self.isVisible() or network.architecture is self._met:
+            return
+        self._met = network.architecture
+        text = "This network ends in one number, so it has no prediction or loss."
+        offers = [("Read it as two classes", partial(pokes.read_as_two_classes, self.bench))]
+        if is_binary_classifier(network):
+            self.session.say(text, offers)
+        elif may_be_two_classes(network) and "imported" in network.training:
+            self.session.say(f"{text} If that is a logit, and not a quantity:", offers)
+        elif doubt := doubt_about_scores(network):
+            self.session.say(f"This network {doubt}")
