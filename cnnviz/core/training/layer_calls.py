@@ -57,7 +57,7 @@ def write_forward(plan: Plan, node: Node) -> Backward:
 def _map(plan: Plan, node: Node, operation: Map) -> Backward:
     if operation.by_channel:
         return _rescale_channels(plan, node, operation.by_channel)
-    if operation.function not in CELLWISE:
+    if operation.function in ("softmax", "log_softmax"):
         return _softmax(plan, node, operation.function == "log_softmax")
     (source,) = node.sources
     values = plan.values[source]
