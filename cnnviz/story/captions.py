@@ -1,8 +1,11 @@
 """The words around a close-up."""
 
+import math
+
 from cnnviz.core.arrays import Pair
 from cnnviz.core.optimizers import BETAS, EPSILON, MOMENTUM
 from cnnviz.core.trace import Trace
+from cnnviz.core.update import Update
 from cnnviz.core.window import Window
 from cnnviz.story.equations import shown_loss
 from cnnviz.story.numbers import number
@@ -48,14 +51,27 @@ def sentence(frame: Frame) -> str:
         return _verdict(frame)
     text = segment.topic.sentence
     if segment.phase == "forward":
-        window = frame.record.layer.window(frame.record.input_shapes)
+        record = frame.record
+        window = record.layer.window(record.input_shapes)
+        if segment.topic.scene == "pool" and record.output.size >= record.input.size:
+            text = (
+                "Each window becomes one number. Every cell has a window, so the map is no smaller."
+            )
         if window and any(a.left_over and a.length <= 128 for a in (window.rows, window.columns)):
             text += " The hatched cells are left over: no whole window reaches them."
     return text
 
 
+def hardly_changes_loss(update: Update) -> bool:
+    """So little that float32 rounding may decide whether it rises or falls."""
+    assert update.before.loss is not None and update.after.loss is not None
+    return math.isclose(update.before.loss, update.after.loss, rel_tol=1e-4)
+
+
 def _verdict(frame: Frame) -> str:
     update = frame.story.update
+    if hardly_changes_loss(update):
+        return "The loss has hardly changed: rate × gradient is too small to make a difference."
     others = on_other_pictures(update)
     if update.lowers_loss and others and others.harmed:
         if frame.story.optimizer.rate is None:
@@ -68,8 +84,6 @@ def _verdict(frame: Frame) -> str:
         return "The loss is lower, but it took a huge rate, as the gradients are nearly zero."
     if update.lowers_loss:
         return "The same picture, through the new weights: the loss is lower. That is learning."
-    if update.after.loss == update.before.loss:
-        return "The loss has not changed: the gradients are too small to move any weight."
     if update.old_memory.steps and update.memory.optimizer != "sgd":
         return "The loss went up: the rate is too large, or earlier steps carried it too far."
     return "The loss went up: the step overshot. Gradients only hold nearby, so lower the rate."

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QPointF, QSignalBlocker, Qt
+from PySide6.QtCore import QPoint, QPointF, QRectF, QSignalBlocker, Qt
+from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import QApplication, QPushButton
 
 import cnnviz
@@ -10,9 +11,10 @@ from cnnviz.core.terms import Cell, Tensor
 from cnnviz.files.places import asset
 from cnnviz.files.samples import sample
 from cnnviz.gui.painted import Painted
-from cnnviz.paint.canvas import Hit
+from cnnviz.paint.canvas import Canvas, Hit
+from cnnviz.story import numbers
 from cnnviz.story.others import on_other_pictures
-from cnnviz.workbench import unsaved
+from cnnviz.workbench import pokes, unsaved
 from cnnviz.workbench.bench import Place
 from tests.gui.driving import choose, click, drag, press, settle, stale_pictures
 
@@ -277,3 +279,18 @@ def test_a_change_made_during_a_repaint_is_painted_next(window):
     racing.update_if_changed()
     settle(window)
     assert "Racing" not in stale_pictures(window)
+
+
+def test_a_five_by_five_filter_keeps_its_numbers_on_a_small_projector(window, bench):
+    pokes.open_network(bench, cnnviz.load("lenet5"))
+    bench.go(Place("forward/conv2"))
+    window.toggle_presenting()
+    settle(window)
+    scene = window.presenter.scene
+    scene.resize(1232, 460)
+    with QPainter(image := QImage(scene.size(), QImage.Format_RGB32)) as painter:
+        canvas = Canvas(painter, window.session.theme)
+        scene.draw(canvas, QRectF(QPoint(), image.size().toSizeF() / scene.zoom()))
+    frame, texts = bench.frame, [text for _, text in canvas.texts]
+    weights = frame.record.params["weight"][frame.at[0], frame.channel]
+    assert all(numbers.number(weight, 2) in texts for weight in weights.ravel().tolist())

@@ -8,6 +8,7 @@ import pytest
 import cnnviz
 from cnnviz.core import layers
 from cnnviz.core.architecture import Architecture
+from cnnviz.core.optimizers import Optimizer
 from cnnviz.core.terms import Tensor
 from cnnviz.files.samples import samples_for
 from cnnviz.paint.canvas import Canvas, cell_rect
@@ -167,3 +168,36 @@ def test_a_tinted_line_of_code_covers_nothing_of_the_line_above(monkeypatch):
 def test_unknown_scaling_points_to_the_menu_and_not_to_the_command_line():
     setup = pokes.first_setup(replace(cnnviz.load("digits"), preparation=None))
     assert "Network ▸ Input and classes" in run(setup).problem
+
+
+def test_rounding_in_a_tiny_step_is_called_neither_learning_nor_overshooting():
+    network = cnnviz.load("digits")
+    traces = [
+        network.trace(sample.prepared(network).x, sample.label_for(network))
+        for sample in samples_for(network)[:12]
+    ]
+    sure = [Story(trace, Optimizer("sgd", 0.01)) for trace in traces if trace.loss < 1e-6]
+    assert len(sure) > 5
+    for story in sure:
+        assert "hardly changed" in captions.sentence(frame_of(story, "update/result"))
+
+
+@pytest.mark.parametrize("kind", [layers.MaxPool, layers.AveragePool, layers.SumPool])
+def test_only_pooling_that_shrinks_the_map_says_so(kind):
+    story = story_of((1, 6, 6), kind(size=3, stride=1, padding=1), kind())
+    assert "shrinks" not in captions.sentence(frame_of(story, "forward/pool1"))
+    assert "shrinks" in captions.sentence(frame_of(story, "forward/pool2"))
+
+
+def test_an_average_going_back_gives_each_cells_share():
+    story = story_of((1, 6, 6), layers.AveragePool(size=3, stride=1, padding=1))
+    for place, title in (("0/0", "Each receives 1/4"), ("2/2", "Each receives 1/9")):
+        _, canvas = closeup(story, story.position(f"backward/pool1/input/0/{place}"))
+        assert title in [text for _, text in canvas.texts]
+
+
+def test_a_concatenation_going_back_names_the_input_that_gets_the_gradient():
+    story = story_of((1, 4, 4), layers.Tanh(), layers.Concatenate(inputs=("input", "tanh1")))
+    for channel, title in enumerate(("To input", "To tanh1")):
+        _, canvas = closeup(story, story.position(f"backward/concat1/input/{channel}"))
+        assert title in [text for _, text in canvas.texts]

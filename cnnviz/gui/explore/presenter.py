@@ -13,7 +13,8 @@ from cnnviz.gui.explore.prediction import Bars
 from cnnviz.gui.explore.timeline import TrackWidget
 from cnnviz.gui.explore.view import ExploreView
 from cnnviz.gui.widgets import ShortLabel, Tabs, button, column, holder, label, row, set_kind
-from cnnviz.paint.closeup import Words
+from cnnviz.paint.closeup import ROOMY, Words
+from cnnviz.paint.scenes.stage import width_for_numbers
 from cnnviz.story import tour
 
 PANELS = {
@@ -26,6 +27,12 @@ KEYS = "Page Down: next topic  ·  Space: play  ·  ← →: step  ·  Tab: pane
 
 class ProjectedScene(Scene):
     """Says in its heading what the ordinary window says in a notice."""
+
+    def zoom(self) -> float:
+        """Large text gives way to the numbers of a wide filter, such as LeNet's 5 × 5."""
+        zoom, frame = super().zoom(), self.bench.frame
+        needed = width_for_numbers(frame) + 8 if frame else 0
+        return min(zoom, self.width() / needed) if 0 < needed <= ROOMY[0] else zoom
 
     @property
     def words(self) -> Words:

@@ -42,9 +42,7 @@ def pool(stage: Stage) -> None:
     total = Shown(float(cells.values.sum()), label="sum")
     line: Line = [f"The {word.lower()} of the window is", value]
     if share:
-        line = equation(
-            total, "÷", Shown(round(1 / share[0].values.flat[0]), meaning="cells"), "=", value
-        )
+        line = equation(total, "÷", Shown(_divisor(share[0]), meaning="cells"), "=", value)
     stage.equation(line)
 
 
@@ -68,8 +66,9 @@ def route(stage: Stage) -> None:
     sheet = replace(sheet, array=so_far, meaning="" if complete else "so far")
     on_map = stage.slide_over(sheet, window)
 
-    cells = record.layer.output_terms(record, frame.at).groups[0].factors[0]
+    cells, *share = record.layer.output_terms(record, frame.at).groups[0].factors
     assert cells.places is not None
+    title = f"Each receives 1/{_divisor(share[0])}" if share else "Each receives"
     real = cells.places >= 0
     shares = np.where(real, routed.ravel()[cells.places % routed.size], 0)
 
@@ -86,7 +85,7 @@ def route(stage: Stage) -> None:
         [
             _window_grid(stage, "Going forward", cells),
             " ",
-            Grid("Each receives", shares, sheet.scale, hit, real & (frame.arrived > 0.6)),
+            Grid(title, shares, sheet.scale, hit, real & (frame.arrived > 0.6)),
             "←",
             gradient,
         ],
@@ -96,10 +95,18 @@ def route(stage: Stage) -> None:
     canvas.landmarks |= {"window": places[0], "products": places[1]}
     for place in places[:2]:
         _mark_winner(stage, place)
+    if record.choices is None:  # There is no winner, so the cell of the equation is marked.
+        flat = np.ravel_multi_index(frame.cell.at, record.input.shape)
+        for tap in np.argwhere(cells.places == flat).tolist():
+            mark(canvas, cell_rect(places[1], window.size, *tap), stage.theme.text)
     at: Index = frame.cell.at[1:]
     stage.equation(
         [f"Row {at[0]}, column {at[1]}:", *gains(stage, float(routed[at]), float(so_far[at]))]
     )
+
+
+def _divisor(share: Factor) -> int:
+    return round(1 / float(share.values.flat[0]))
 
 
 def _window_grid(stage: Stage, title: str, cells: Factor) -> Grid:

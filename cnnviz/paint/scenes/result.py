@@ -10,7 +10,7 @@ from cnnviz.paint.grids import arriving, draw_table, worked_grid
 from cnnviz.paint.scales import around_zero
 from cnnviz.paint.scenes.stage import Stage
 from cnnviz.paint.scenes.tables import chosen_columns, heads_of
-from cnnviz.story.captions import loss_text
+from cnnviz.story.captions import hardly_changes_loss, loss_text
 from cnnviz.story.numbers import full, percent, rate_text
 from cnnviz.story.others import on_other_pictures
 
@@ -54,6 +54,8 @@ def _draw_losses(stage: Stage, area: QRectF) -> None:
     draw_bar(-60, "before", step.before, theme.muted, None)
     moving = None if frame.finished else before + (after - before) * frame.arrived
     colour = theme.update if step.lowers_loss else theme.error
+    if hardly_changes_loss(step):
+        colour = theme.muted
     draw_bar(8, f"after, at rate {rate_text(step.rate)}", step.after, colour, moving)
     others = on_other_pictures(step)
     if others and frame.finished:

@@ -98,6 +98,9 @@ class Stage:
     def name(self, tensor: Tensor, channel: int | None = None) -> str:
         many = channel is not None and len(self.trace.array(tensor)) > 1
         if tensor.role == "input_grad":
+            sources = self.trace[tensor.layer].sources
+            if len(sources) > 1:
+                return f"To {sources[int(tensor.key)]}" + (f", map {channel}" if many else "")
             return f"Gradient leaving, map {channel}" if many else "Gradient leaving"
         if tensor.is_gradient:
             return f"Gradient arriving, map {channel}" if many else "Gradient arriving"
@@ -176,13 +179,19 @@ class Stage:
 def _panel_side(rect: QRectF, frame: Frame) -> float:
     """The maps give way to the numbers of a wide filter, such as LeNet's 5 × 5."""
     side = max(160, min(rect.height() - LINE - LEGEND, 0.21 * rect.width()))
-    if frame.segment.topic.scene in MIDDLES:
-        each_column, the_rest = MIDDLES[frame.segment.topic.scene]
-        middle = each_column * window_of(frame.record).size[1] + the_rest
-        left_over = (rect.width() - middle) / 2 - GUTTER - 8
-        if left_over >= SMALLEST_PANEL:
-            return min(side, left_over)
+    needed = width_for_numbers(frame)
+    if 0 < needed <= rect.width():
+        return min(side, SMALLEST_PANEL + (rect.width() - needed) / 2)
     return side
+
+
+def width_for_numbers(frame: Frame) -> int:
+    """The least in which a filter's numbers can be read. 0 for a scene without a filter."""
+    if frame.segment.topic.scene not in MIDDLES:
+        return 0
+    each_column, the_rest = MIDDLES[frame.segment.topic.scene]
+    middle = each_column * window_of(frame.record).size[1] + the_rest
+    return middle + 2 * (SMALLEST_PANEL + GUTTER + 8)
 
 
 def _level_of(marked: QRectF) -> float:

@@ -130,6 +130,11 @@ def _correlate(
     places = draw_with_term(stage, room, parts, terms, channel)
     magnify(canvas, on_map, places[0])
     canvas.landmarks |= dict(zip(("window", "filter", "products"), places, strict=True))
+    selected = frame.focus.cell
+    if selected and selected.tensor == weights.tensor:
+        tap = selected.at[2:]
+        if weights.cell((channel, *tap)) == selected:
+            mark(canvas, cell_rect(places[1], window.size, *tap))
     if strip:
         sums = terms.values.sum(axis=(1, 2))
         channels.draw_strip(
