@@ -24,8 +24,10 @@ class Still(NamedTuple):
 
     # The first column that shows gradients. Past the last: none does.
     gradients_from: int = 10**6
-    # A folded layer that shows a later page of its maps, and that page's first channel.
-    page: tuple[str, int] = ("", 0)
+    # If the layer on show is folded: how many channels it has, and which of them are drawn.
+    # Layers that are folded alike turn together, or maps side by side would not belong together.
+    channels: int = 0
+    page: range = range(0)
 
 
 class Overview:
@@ -57,16 +59,12 @@ class Overview:
         still = Still()
         if segment.phase == "backward":
             leaving = segment.part in ("input", "turn", "turned")
-            reached = frame.record.sources if leaving else (segment.layer,)
-            still = Still(max(self.numbers[name] for name in reached))
-        if (
-            column.folded
-            and frame.at
-            and segment.topic.steps != "input"
-            and frame.at[0] >= column.count
-        ):
-            still = still._replace(page=(column.name, frame.at[0] // column.count * column.count))
-        return still
+            number = self.numbers[column.name]
+            still = Still(number - 1 if leaving and self._reads_neighbour(column) else number)
+        if not column.folded or not frame.at or segment.topic.steps == "input":
+            return still
+        first = frame.at[0] // column.count * column.count
+        return still._replace(channels=column.shape[0], page=range(first, first + column.count))
 
     def tensor_of(self, column: Column, still: Still) -> Tensor:
         """A column shows its gradient once backward has reached it, and until then its values."""
@@ -79,7 +77,8 @@ class Overview:
         return values if trace.find(gradient) is None else gradient
 
     def channels_of(self, column: Column, still: Still) -> range:
-        first = still.page[1] if still.page[0] == column.name else 0
+        turned = (column.shape[0], column.count) == (still.channels, len(still.page))
+        first = still.page.start if turned and column.folded else 0
         return range(first, min(first + column.count, column.shape[0]))
 
     def is_row(self, column: Column) -> bool:
@@ -146,6 +145,11 @@ class Overview:
                     Cell(weight, (channel, int(strongest_slices(slices[None])[0]))),
                 )
 
+    def _reads_neighbour(self, column: Column) -> bool:
+        """The column to the left may belong to another branch."""
+        neighbour = self.columns[self.numbers[column.name] - 1]
+        return neighbour.name in self.architecture[column.name].sources
+
     def _block_start(self, column: Column) -> str:
         before = self.columns[1 : self.numbers[column.name] + 1]
         return next((c.name for c in reversed(before) if c.starts_block), before[0].name)
@@ -170,7 +174,7 @@ class Overview:
             shape = shape_label(column.shape, column.folded)
             colour = theme.forward if column.folded else theme.muted
             canvas.text(QRectF(rect.left() - 3, 19, rect.width() + 6, 16), shape, SMALL, colour)
-            if column.filter_side:
+            if column.filter_side and self._reads_neighbour(column):
                 arrow = "←" if self.numbers[column.name] >= still.gradients_from else "→"
                 canvas.text(QRectF(rect.left() - 17, 2, 18, 18), arrow, colour=theme.muted)
             if column.bars:

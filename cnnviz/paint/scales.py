@@ -8,6 +8,7 @@ import numpy as np
 from PySide6.QtGui import QColor, QImage
 
 from cnnviz.core.arrays import Array
+from cnnviz.core.layers import LayerTrace
 from cnnviz.core.terms import INPUT, PICTURE, Tensor
 from cnnviz.core.trace import Trace
 from cnnviz.files.prepare import brightness
@@ -85,6 +86,11 @@ def rgb_colours(levels: Array) -> Array:
     return np.asarray(np.uint32(0xFF000000) | red << 16 | green << 8 | blue)
 
 
+def _averages_many(record: LayerTrace) -> bool:
+    """Each cell then gets so small a share of the gradient that on one scale it would be blank."""
+    return record.choices is None and record.input.size > 9 * record.output.size
+
+
 class Scales:
     """The scale of every array in a trace.
 
@@ -96,7 +102,7 @@ class Scales:
         self.groups: dict[str, list[str]] = {INPUT: [INPUT]}
         for record in trace:
             source = record.sources[0]
-            shares = record.layer.keeps_scale and source != INPUT
+            shares = record.layer.keeps_scale and source != INPUT and not _averages_many(record)
             self.groups[record.name] = self.groups[source] if shares else []
             self.groups[record.name].append(record.name)
         # The overview's coloured maps, which live as long as these scales do.

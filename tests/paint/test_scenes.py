@@ -16,10 +16,10 @@ import cnnviz
 from cnnviz.core import layers
 from cnnviz.core.architecture import Architecture
 from cnnviz.core.optimizers import Optimizer
-from cnnviz.core.terms import Tensor
+from cnnviz.core.terms import Cell, Tensor
 from cnnviz.files.samples import sample
 from cnnviz.paint import grids
-from cnnviz.paint.canvas import Canvas
+from cnnviz.paint.canvas import Canvas, cell_rect
 from cnnviz.paint.closeup import SMALLEST, draw_closeup
 from cnnviz.paint.overlay import draw_playhead, draw_sources
 from cnnviz.paint.overview import Overview, Still
@@ -27,7 +27,7 @@ from cnnviz.paint.scales import Scales
 from cnnviz.paint.theme import DARK, LIGHT
 from cnnviz.paint.track import Track
 from cnnviz.story.numbers import full, number
-from cnnviz.story.story import Playhead, Story
+from cnnviz.story.story import Focus, Playhead, Story
 from tests import strategies
 
 pytestmark = pytest.mark.usefixtures("qapp")
@@ -314,3 +314,63 @@ def test_no_number_lies_beyond_the_ends_of_its_legend(name, monkeypatch):
                 if ((values < grid.scale.low - slack) | (values > grid.scale.high + slack)).any():
                     beyond.add((story.timeline.segment_address(segment), grid.title))
     assert not beyond
+
+
+def test_a_global_average_does_not_leave_the_gradients_before_it_blank():
+    story = story_of((1, 14, 14), layers.Conv(filters=2), layers.Tanh(), layers.GlobalAveragePool())
+    scales = Scales(story.trace)
+    largest = np.abs(story.trace["tanh1"].output_grad).max()
+    assert scales.of(Tensor("tanh1", "output_grad")).high == pytest.approx(largest)
+
+
+def test_folded_layers_side_by_side_show_the_same_channels():
+    story = story_of((1, 14, 14), layers.Conv(filters=200), layers.BatchNorm(), layers.ReLU())
+    overview = Overview(story.trace.network.architecture, Scales(story.trace), 700, 200)
+    still = overview.still_for(story.frame_at(story.position("forward/relu1/150")))
+    assert overview.column("relu1").folded
+    for name in ("conv1", "norm1", "relu1"):
+        assert 150 in overview.channels_of(overview.column(name), still)
+
+
+def test_the_weight_that_is_selected_is_marked_in_its_filter():
+    story = digits_story()
+    weight = Cell(Tensor("conv1", "param", "weight"), (0, 0, 2, 1))
+    pictures = []
+    for focus in (Focus(), Focus(weight)):
+        frame = story.frame_at(story.position("forward/conv1/0/13/16"), focus)
+        draw = partial(draw_closeup, rect=ROOM, frame=frame, scales=Scales(story.trace))
+        image, canvas = painted(draw)
+        pictures.append(np.frombuffer(image.constBits(), np.uint32).reshape(215, -1).copy())
+    rows, columns = np.nonzero(pictures[0] != pictures[1])
+    assert rows.size
+    middle = QPointF(columns.mean(), rows.mean())
+    assert cell_rect(canvas.landmarks["filter"], (3, 3), 2, 1).contains(middle)
+
+
+def two_branches():
+    return story_of(
+        (1, 6, 6),
+        layers.Conv(filters=2, name="main"),
+        layers.Conv(filters=2, name="skip", inputs=("input",)),
+        layers.Add(inputs=("main", "skip")),
+    )
+
+
+def test_no_arrow_joins_neighbours_that_are_on_different_branches():
+    trace = two_branches().trace
+    overview = Overview(trace.network.architecture, Scales(trace), 982, 215)
+    _, canvas = painted(lambda canvas: overview.draw_frames(canvas, Still(), ROOM))
+    (arrow,) = [rect for rect, text in canvas.texts if text == "→"]
+    assert arrow.left() < overview.column("main").rect.left()
+
+
+def test_a_branch_shows_no_gradient_before_backward_has_reached_it():
+    story = two_branches()
+    overview = Overview(story.trace.network.architecture, Scales(story.trace), 982, 215)
+
+    def gradients_at(address):
+        still = overview.still_for(story.frame_at(story.position(address)))
+        return {c.name for c in overview.columns[:3] if overview.tensor_of(c, still).is_gradient}
+
+    assert gradients_at("backward/skip/input") == {"skip"}
+    assert gradients_at("backward/main/input") == {"input", "main", "skip"}
