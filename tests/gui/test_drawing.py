@@ -8,12 +8,13 @@ import pytest
 from PIL import Image, ImageDraw
 from PIL.ImageQt import ImageQt
 from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
-from PySide6.QtGui import QDropEvent, QGuiApplication, QInputDevice, QKeyEvent
+from PySide6.QtGui import QDropEvent, QFocusEvent, QGuiApplication, QInputDevice, QKeyEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QWidget
 
+from cnnviz.files.prepare import Adjustments
 from cnnviz.gui.explore.stages import StagesDialog
-from tests.gui.driving import LEFT, NONE, choose, click, drag, draw, mouse, settle
+from tests.gui.driving import LEFT, NONE, choose, click, drag, draw, mouse, point_at, settle
 
 SEVEN = [[(0.25, 0.2), (0.75, 0.2), (0.45, 0.85)]]
 ONE = [[(0.5, 0.15), (0.5, 0.85)]]
@@ -185,3 +186,19 @@ def test_the_answer_is_in_view_and_the_window_can_shrink_again(window, explore, 
     window.resize(1280, 720)
     settle(window)
     assert window.size().toTuple() == (1280, 720)
+
+
+def test_a_stroke_by_keyboard_ends_when_the_pad_loses_the_focus(window, bench, pad):
+    QApplication.sendEvent(pad, QKeyEvent(QEvent.Type.KeyPress, Qt.Key_Down, Qt.ShiftModifier))
+    QApplication.sendEvent(pad, QFocusEvent(QEvent.Type.FocusOut))
+    point_at(pad, QPointF(5, 5))
+    settle(window)
+    assert [len(stroke) for stroke in bench.setup.strokes] == [2]
+
+
+def test_resetting_the_crop_and_the_turn_leaves_tidying_as_it_was(window, bench):
+    bench.change("Adjust", adjustments=Adjustments(rotate=90, invert=True, tidy=False))
+    click(window.explore.sidebar.sees.adjust)
+    buttons = window.findChild(StagesDialog).findChildren(QAbstractButton)
+    click(next(button for button in buttons if button.text() == "Reset"))
+    assert bench.setup.adjustments == Adjustments(tidy=False)

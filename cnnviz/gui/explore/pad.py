@@ -138,6 +138,11 @@ class Pad(Painted):
         if event.key() == Qt.Key.Key_Shift:
             self._release()
 
+    def focusOutEvent(self, event: object) -> None:
+        """Shift will be let go elsewhere, and until then a passing mouse would draw."""
+        self._release()
+        self.update()
+
     def _press(self, rubbing: bool) -> None:
         self._release()
         if self.drawing or not rubbing:

@@ -1,5 +1,6 @@
 """Each stage from the original picture to the input, with crop, rotate and invert."""
 
+import math
 from typing import Any
 
 import msgspec
@@ -8,7 +9,6 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QImage, QMouseEvent, QPainter
 from PySide6.QtWidgets import QDialog, QSizePolicy, QWidget
 
-from cnnviz.files.prepare import Adjustments
 from cnnviz.gui.painted import Painted
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import Slider, button, check_box, column, label, row
@@ -60,8 +60,9 @@ class Stages(Painted):
                 ]
                 canvas.outline(QRectF(*corners).translated(self.large.topLeft()), theme.amber, 2)
         room = rect.adjusted(left.right() + 20 if uncropped else 10, 8, -10, -8)
-        across = max(1, len(self.images) if len(self.images) <= 3 else -(-len(self.images) // 2))
-        width, height = room.width() / across, room.height() / (1 if len(self.images) <= 3 else 2)
+        rows = 1 if len(self.images) <= 3 else 2
+        across = max(1, math.ceil(len(self.images) / rows))
+        width, height = room.width() / across, room.height() / rows
         for place, (title, image) in enumerate(self.images):
             down, along = divmod(place, across)
             area = QRectF(
@@ -148,7 +149,7 @@ class StagesDialog(QDialog):
         reset = button(
             "Reset",
             "No crop, turn or inversion",
-            lambda: session.bench.change("Reset", adjustments=Adjustments()),
+            lambda: adjust(session, "Reset", crop=None, rotate=0, invert=False),
         )
         self.verdict = label(kind="title")
         close = button("Close", "Keep these changes", self.accept, "primary")
