@@ -30,6 +30,8 @@ MOST_NUMBERS = 170
 OPERATOR_WIDTH = 30
 SINGLE_WIDTH = 72
 LEGEND = 18
+# A level of the ink scale.
+PALE_GREY = 26
 
 Lookup = Callable[[int, int], Hit | None]
 
@@ -112,7 +114,7 @@ def draw_grid(canvas: Canvas, rect: QRectF, grid: Grid, gaps: bool = True) -> No
     colours = grid.scale.colours(values, theme)
     shown = np.ones(shape, bool) if grid.shown is None else grid.shown
     # Cells still to come are grey on a map, so that they do not pass for zeros.
-    colours = np.where(shown, colours, colour_table("ink", theme)[0 if gaps else 26])
+    colours = np.where(shown, colours, colour_table("ink", theme)[0 if gaps else PALE_GREY])
     width, height = rect.width() / shape[1], rect.height() / shape[0]
     canvas.spots.add_grid(rect, shape, grid.hit)
     lettering = _lettering(grid, width, height)

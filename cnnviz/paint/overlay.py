@@ -1,5 +1,7 @@
 """What moves over the overview: the playhead, and the sources of the number pointed at."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF
 
@@ -189,18 +191,18 @@ def _boxes(overview: Overview, trace: Trace, factor: Factor, still: Still) -> li
 def draw_field(canvas: Canvas, rect: QRectF, field: Array) -> None:
     """Outline exactly the marked pixels of a picture, holes included."""
     height, width = rect.height() / field.shape[0], rect.width() / field.shape[1]
-    framed = np.pad(field, 1).astype(int)
-    lines = []
-    for upright, edges in enumerate(
-        (np.diff(framed, axis=0)[:, 1:-1], np.diff(framed, axis=1)[1:-1].T)
-    ):
-        # Runs of edge along each grid line, so that a straight side is one line.
-        lines_at, ends = np.nonzero(np.diff(np.pad(np.abs(edges), ((0, 0), (1, 1))), axis=1))
-        for level, start, end in zip(
-            lines_at[::2].tolist(), ends[::2].tolist(), ends[1::2].tolist(), strict=True
-        ):
-            x1, y1, x2, y2 = (level, start, level, end) if upright else (start, level, end, level)
-            lines.append(
-                QLineF(x1 * width, y1 * height, x2 * width, y2 * height).translated(rect.topLeft())
-            )
+    framed = np.pad(field, 1)
+    level = [(start, y, end, y) for y, start, end in _edges_between_rows(framed)]
+    upright = [(x, start, x, end) for x, start, end in _edges_between_rows(framed.T)]
+    lines = [
+        QLineF(x1 * width, y1 * height, x2 * width, y2 * height).translated(rect.topLeft())
+        for x1, y1, x2, y2 in level + upright
+    ]
     canvas.strokes(lines, canvas.theme.amber, 2 if len(lines) < 50 else 0)
+
+
+def _edges_between_rows(framed: Array) -> Iterator[tuple[int, int, int]]:
+    """For each straight edge of a mask in a frame of zeros: its grid line, start and end."""
+    is_edge = framed[1:] != framed[:-1]
+    lines, ends = np.nonzero(is_edge[:, 1:] != is_edge[:, :-1])
+    return zip(lines[::2].tolist(), ends[::2].tolist(), ends[1::2].tolist(), strict=True)

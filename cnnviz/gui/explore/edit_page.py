@@ -111,9 +111,8 @@ class EditPage(QWidget):
             or self._shown[0] is not frame.story
             or cell.tensor != self._shown[1].tensor
         ):
-            self.array.show_options(
-                {t: str(t) for t in (*_arrays(trace), cell.tensor)}, cell.tensor
-            )
+            names = {tensor: str(tensor) for tensor in (*_arrays(trace), cell.tensor)}
+            self.array.show_options(names, cell.tensor)
         self._shown = frame.story, cell
         self.index.setText(", ".join(map(str, cell.at)))
         self.value.setText(full(trace.value(cell)))

@@ -118,10 +118,8 @@ class InputPicture(Painted):
             def hit(row: int, across: int) -> Hit:
                 values = ", ".join(map(full, trace.input[:3, row, across].tolist()))
                 cell = Cell(PICTURE, (0, row, across))
-                return Hit(
-                    f"{cell if len(trace.input) == 1 else f'input[:, {row}, {across}]'} = {values}",
-                    cell,
-                )
+                name = str(cell) if len(trace.input) == 1 else f"input[:, {row}, {across}]"
+                return Hit(f"{name} = {values}", cell)
 
             canvas.spots.add_grid(place, trace.input.shape[1:], hit)
         canvas.outline(place, canvas.theme.border, 1)

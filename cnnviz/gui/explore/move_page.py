@@ -20,13 +20,17 @@ SLIDERS = (
 )
 
 
+def _with_unit(unit: str, value: int) -> str:
+    return number(value) + unit
+
+
 class MovePage(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.bench = session.bench
         self.sliders: dict[str, Slider] = {}
         for field, title, tip, ends, notch, unit in SLIDERS:
-            write = partial(lambda unit, value: number(value) + unit, unit)
+            write = partial(_with_unit, unit)
             self.sliders[field] = Slider(
                 title, tip, ends, partial(self._move, field, notch), write, (46, 48)
             )
