@@ -78,6 +78,13 @@ def test_erasing_the_bar_turns_a_seven_into_a_one(window, pad):
     assert answer(window) == "1"
 
 
+def test_a_quick_eraser_cuts_what_lies_between_two_events(window, bench, pad):
+    draw(pad, [[(0.5, 0.1), (0.5, 0.9)]])
+    draw(pad, [[(0.1, 0.5), (0.9, 0.5)]], Qt.RightButton)
+    upper, lower = bench.setup.strokes
+    assert upper[:, 1].max() < 0.46 and lower[:, 1].min() > 0.54
+
+
 def test_a_finger_and_the_keyboard_can_draw(window, pad):
     screen = QTest.createTouchDevice(QInputDevice.DeviceType.TouchScreen)
     handle = window.windowHandle()

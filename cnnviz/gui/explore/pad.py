@@ -1,5 +1,7 @@
 """The drawing pad. Qt turns pen and touch into mouse events, so one road serves all three."""
 
+import math
+
 import numpy as np
 from PIL import Image
 from PIL.ImageQt import ImageQt
@@ -34,6 +36,7 @@ class Pad(Painted):
         self._kept: Strokes | None = None
         self._points: list[Array] = []
         self._rubbing = False
+        self._rubbed_at: Array | None = None
         self._cursor = np.array([0.5, 0.5])
         self._picture: tuple[Image.Image, QImage] | None = None
         # Pen events can come faster than frames; the network follows the newest.
@@ -153,7 +156,12 @@ class Pad(Painted):
             return
         point = point.clip(0, 1)
         if self._rubbing:
-            self._kept = pokes.erased(self._kept, point, ERASER)
+            # All along the way, as a quick hand leaves gaps between events.
+            start = point if self._rubbed_at is None else self._rubbed_at
+            count = math.ceil(2 * np.hypot(*(point - start)) / ERASER)
+            for centre in np.linspace(point, start, max(1, count), endpoint=False):
+                self._kept = pokes.erased(self._kept, centre, ERASER)
+            self._rubbed_at = point
         elif self._points and (point == self._points[-1]).all():
             return
         else:
@@ -164,7 +172,7 @@ class Pad(Painted):
         if self._follow.isActive():
             self._send()
         if self._kept is not None:
-            self._kept, self._points = None, []
+            self._kept, self._points, self._rubbed_at = None, [], None
             self.bench.history.end_gesture()
 
     def _send(self) -> None:
