@@ -14,7 +14,7 @@ from cnnviz.paint.canvas import SMALL, Canvas, Hit, cell_rect, text_width
 from cnnviz.paint.columns import FOOTER, HEADER, Column, lay_out, shape_label
 from cnnviz.paint.grids import draw_ramp, legend_texts
 from cnnviz.paint.scales import Scale, Scales
-from cnnviz.paint.stacks import column_images, draw_stack, strongest_slices
+from cnnviz.paint.stacks import column_images, draw_stack, has_colour_filters, strongest_slices
 from cnnviz.story.numbers import full
 from cnnviz.story.story import Frame
 
@@ -172,6 +172,8 @@ class Overview:
             rect, count = column.rect, len(self.channels_of(column, still))
             canvas.text(QRectF(rect.left(), 2, rect.width(), 18), column.name, bold=True)
             shape = shape_label(column.shape, column.folded)
+            if column.name == INPUT and column.shape[0] > 1 and still.gradients_from == 0:
+                shape = "channel 0"  # Gradients cannot be mixed into one colour picture.
             colour = theme.forward if column.folded else theme.muted
             canvas.text(QRectF(rect.left() - 3, 19, rect.width() + 6, 16), shape, SMALL, colour)
             if column.filter_side and self._reads_neighbour(column):
@@ -257,12 +259,16 @@ class Overview:
                 continue
             tensor = self.tensor_of(columns[0], still)
             if tensor == PICTURE:
-                if any(column.filter_side for column in self.columns):
+                if any(_has_scaled_filters(scales, column) for column in self.columns):
                     _draw_legend(canvas, span, Scale("weight", -1, 1), ("−", "+"), "filters")
             elif scales.per_map and not self.is_row(columns[0]):
                 _draw_legend(canvas, span, scales.of(tensor), ("−", "+"), "per map")
             else:
                 _draw_legend(canvas, span, scales.of(tensor), legend_texts(scales.of(tensor)), "0")
+
+
+def _has_scaled_filters(scales: Scales, column: Column) -> bool:
+    return bool(column.filter_side) and not has_colour_filters(scales, column.name)
 
 
 def _told(scales: Scales, cell: Cell) -> str:

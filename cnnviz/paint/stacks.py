@@ -64,10 +64,14 @@ def _filter_image(scales: Scales, layer: str, channels: range, theme: Theme) -> 
     return known[key]
 
 
+def has_colour_filters(scales: Scales, layer: str) -> bool:
+    return scales.input_is_colour and scales.trace[layer].sources == (INPUT,)
+
+
 def _filter_colours(scales: Scales, layer: str, channels: range, theme: Theme) -> Array:
     """A filter on a colour picture is drawn in colour; any other by its strongest slice."""
     weight = scales.trace[layer].params["weight"][channels.start : channels.stop]
-    if scales.input_is_colour and scales.trace[layer].sources == (INPUT,):
+    if has_colour_filters(scales, layer):
         levels = 0.5 + weight / (2 * np.abs(weight).max(axis=(1, 2, 3), keepdims=True) + 1e-30)
         preparation = scales.trace.network.preparation
         order = -1 if preparation and preparation.bgr else 1

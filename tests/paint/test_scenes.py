@@ -28,6 +28,8 @@ from cnnviz.paint.theme import DARK, LIGHT
 from cnnviz.paint.track import Track
 from cnnviz.story.numbers import full, number
 from cnnviz.story.story import Focus, Playhead, Story
+from cnnviz.workbench.sandbox import Sandbox, sandbox_setup
+from cnnviz.workbench.setup import run
 from tests import strategies
 
 pytestmark = pytest.mark.usefixtures("qapp")
@@ -374,3 +376,16 @@ def test_a_branch_shows_no_gradient_before_backward_has_reached_it():
 
     assert gradients_at("backward/skip/input") == {"skip"}
     assert gradients_at("backward/main/input") == {"input", "main", "skip"}
+
+
+def test_the_overview_says_what_it_shows_of_a_colour_input():
+    trace = run(sandbox_setup(Sandbox(photo="cat", colour=True))).story.trace
+    overview = Overview(trace.network.architecture, Scales(trace), 990, 228)
+
+    def texts(still):
+        _, canvas = painted(lambda canvas: overview.draw_still(canvas, still, ROOM))
+        return {text for _, text in canvas.texts}
+
+    # Filters in their own colours have no use for the scale of weights.
+    assert not texts(Still()) & {"filters", "channel 0"}
+    assert "channel 0" in texts(Still(gradients_from=0))
