@@ -48,6 +48,11 @@ def read_text(path: Path, most_bytes: int = limits.TEXT_FILE_BYTES) -> str:
         ) from error
 
 
+def as_text(name: str) -> str:
+    """On Linux a file's name may hold bytes that are not UTF-8, which JSON could not store."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def parse_toml(text: str) -> dict[str, Any]:
     if LONG_KEY.search(text):
         raise UserError("it has a TOML key of more than 100 parts.")

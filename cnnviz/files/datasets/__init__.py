@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Callable
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from cnnviz.files.datasets.arrays import from_arrays, resized
 from cnnviz.files.datasets.bundled import fashion, mnist
 from cnnviz.files.datasets.drawings import from_drawings, load_drawings, save_drawings
 from cnnviz.files.datasets.folders import from_pictures
-from cnnviz.files.datasets.idx import idx_sets, read_idx_set
+from cnnviz.files.datasets.idx import SEVERAL_SETS, idx_sets, read_idx_set
 from cnnviz.files.datasets.listing import (
     UNPACKING_FAULTS,
     Files,
@@ -27,7 +28,7 @@ from cnnviz.files.datasets.listing import (
 from cnnviz.files.datasets.npz import read_npz
 from cnnviz.files.datasets.penned import mnist_with_strokes
 from cnnviz.files.datasets.shapes import generated_shapes
-from cnnviz.files.reading import reading
+from cnnviz.files.reading import as_text, reading
 
 __all__ = ["BUILT_IN", "from_drawings", "load_data", "load_drawings", "save_drawings"]
 
@@ -66,6 +67,7 @@ def load_data(
                 data = _read(path, input_shape, preparation, progress)
         except UNPACKING_FAULTS as error:
             raise UserError("it is damaged or cut short, or is not what its name says.") from error
+        data = replace(data, name=as_text(data.name))
         if input_shape is None or data.input_shape == tuple(input_shape):
             return data
         return resized(data, input_shape, progress)
@@ -77,9 +79,7 @@ def _read(
     def from_files(name: str, files: Files) -> DataSet:
         sets = list(idx_sets(files.paths).values())
         if len(sets) > 1:
-            raise UserError(
-                "it holds several sets of IDX files. Give one file of the set you want."
-            )
+            raise UserError(SEVERAL_SETS)
         if sets:
             return from_arrays(name, read_idx_set(files, sets[0]))
         return from_pictures(name, files, shape, preparation, progress)

@@ -20,6 +20,7 @@ from cnnviz.files.reading import reading
 TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 # train-images-idx3-ubyte.gz, t10k-labels.idx1-ubyte, emnist-letters-test-images-idx3-ubyte
 NAME = re.compile(r"(?=.*(?:idx|ubyte))(.*?)(train|test|t10k|)[-_.]?(image|label)s?[-_.].*", re.I)
+SEVERAL_SETS = "it holds several sets of IDX files. Give one file of the set you want."
 
 
 def idx_sets(paths: Iterable[Parts]) -> dict[str, dict[str, Parts]]:
@@ -33,8 +34,15 @@ def idx_sets(paths: Iterable[Parts]) -> dict[str, dict[str, Parts]]:
             start, split, kind = named.groups()
             axis = "x" if kind.lower() == "image" else "y"
             part = "test" if split.lower() in ("test", "t10k") else "train"
-            sets.setdefault(start, {}).setdefault(f"{axis}_{part}", path)
+            first = sets.setdefault(start, {}).setdefault(f"{axis}_{part}", path)
+            if _folder_of(first) != _folder_of(path):
+                raise UserError(SEVERAL_SETS)
     return sets
+
+
+def _folder_of(path: Parts) -> list[str]:
+    """Unpacking often puts a file in a folder of its own name, which does not count."""
+    return [folder for folder in path[:-1] if not NAME.fullmatch(folder)]
 
 
 def read_idx_set(files: Files, paths: dict[str, Parts]) -> dict[str, Array]:

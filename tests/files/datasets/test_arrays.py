@@ -236,3 +236,20 @@ ARRAYS = numpy_strategies.arrays(
 def test_any_arrays_load_or_are_refused(tmp_path, x, y, more):
     np.savez(tmp_path / "set.npz", x=x, y=y, **more)
     assert_usable_or_refused(tmp_path / "set.npz")
+
+
+@pytest.mark.parametrize(
+    ("folders", "is_one_set"),
+    [(("MNIST/raw", "FashionMNIST/raw"), False), ((".", "train-images-idx3-ubyte"), True)],
+    ids=["torchvision", "kaggle"],
+)
+def test_idx_files_of_the_same_name_in_two_folders(tmp_path, folders, is_one_set):
+    for folder in folders:
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+        (tmp_path / folder / "train-images.idx3-ubyte").write_bytes(idx(X))
+        (tmp_path / folder / "train-labels.idx1-ubyte").write_bytes(idx(Y))
+    if is_one_set:
+        assert load_data(tmp_path).classes == tuple("0123456789")
+    else:
+        with pytest.raises(UserError, match="several sets"):
+            load_data(tmp_path)

@@ -1,5 +1,8 @@
+import os
 import shutil
+import sys
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -17,6 +20,7 @@ from cnnviz.core.network import Network
 from cnnviz.core.preparation import HANDWRITING, Preparation
 from cnnviz.errors import Cancelled, UserError
 from cnnviz.files.datasets import folders, load_data
+from cnnviz.files.network_file import save_network
 from cnnviz.files.samples import sample
 from tests import scenes
 
@@ -64,6 +68,11 @@ def test_a_fifth_of_each_class_is_for_testing_and_a_zip_gives_the_same(tmp_path)
         ("outer/inner/Training", "outer/inner/Validation"),
         ("seg_train/seg_train", "seg_test/seg_test"),
         ("training_set", "test_set"),
+        ("Train Dataset", "Test Dataset"),
+        ("train_dir", "test_dir"),
+        ("train", "test1"),
+        (".", "test"),
+        ("pets", "test"),
     ],
 )
 def test_given_splits_are_kept(tmp_path, train, test):
@@ -83,6 +92,22 @@ def test_validation_joins_training_where_there_is_a_test_folder(tmp_path):
 def test_an_unlabelled_test_folder_is_skipped(tmp_path):
     data = load_data(fill(tmp_path, {"train/a": 5, "train/b": 5, "test": 4}))
     assert (data.classes, len(data.train), len(data.test), data.skipped) == (("a", "b"), 8, 2, 4)
+
+
+def test_a_copy_of_the_set_inside_itself_is_no_class(tmp_path):
+    names = ("flowers/rose", "flowers/tulip", "flowers/flowers/rose", "flowers/flowers/tulip")
+    data = load_data(fill(tmp_path, dict.fromkeys(names, 5)))
+    assert contents(data, data.train) == {(0, "rose"), (1, "tulip")} and data.skipped == 10
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_a_network_can_be_saved_with_names_that_were_not_utf8(tmp_path):
+    """As unzip leaves the folders of a zip from Windows."""
+    root = fill(tmp_path / os.fsdecode(b"th\xe9"), {os.fsdecode(b"caf\xe9"): 2, "tea": 2})
+    data = load_data(root)
+    network = replace(cnnviz.load("digits"), description=f"{data.name} {data.classes[0]}")
+    save_network(network, tmp_path / "saved.cnnviz")
+    assert cnnviz.load(tmp_path / "saved.cnnviz").description == r"th\xe9 caf\xe9"
 
 
 def test_stray_and_unreadable_files_are_counted(tmp_path):
@@ -157,6 +182,8 @@ def test_tidying_never_removes_what_tells_the_classes_apart(tmp_path, ways):
         ({}, "no pictures"),
         ({".": 4}, "subfolder for each class"),
         ({"cat": 4}, "only one class"),
+        ({"train": 4, "test1": 4}, "not by class"),
+        ({"train/train": 4, "test/test": 4}, "only one class"),
         ({"cat": 1, "dog": 1}, "one picture of each"),
     ],
 )
@@ -243,3 +270,8 @@ def test_a_test_folder_may_differ_in_capitals(tmp_path):
     root = fill(tmp_path / "pets", {"Train/Cat": 3, "Train/dog": 3, "Test/cat": 2, "Test/dog": 2})
     data = load_data(root)
     assert contents(data, data.test) == {(2, "Cat"), (3, "dog")} and not data.skipped
+
+
+def test_so_may_a_validation_folder_that_joins_training(tmp_path):
+    data = load_data(fill(tmp_path, {"train/Cat": 1, "train/Dog": 1, "val/cat": 1, "test/dog": 1}))
+    assert contents(data, data.train) == {(0, "Cat"), (1, "Dog"), (2, "Cat")}
