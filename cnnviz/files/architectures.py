@@ -16,7 +16,7 @@ from cnnviz.core.architecture import Architecture
 from cnnviz.core.layers import KINDS, Layer
 from cnnviz.errors import UserError
 from cnnviz.files.places import asset
-from cnnviz.files.reading import parse_toml, read_text, reading
+from cnnviz.files.reading import as_text, parse_toml, read_text, reading
 from cnnviz.files.saving import save_bytes
 
 VERSION = 1
@@ -67,7 +67,7 @@ def built_in_architectures() -> dict[str, Path]:
 
 def read_design(path: Path) -> Design:
     with reading(path):
-        return parse_design(read_text(path), path.stem)
+        return parse_design(read_text(path), as_text(path.stem))
 
 
 def parse_design(text: str, name: str = "network") -> Design:

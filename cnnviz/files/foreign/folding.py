@@ -110,14 +110,17 @@ def batch_norm(
 
 def rescale(builder: Builder, value: Value, scale: ArrayLike, offset: ArrayLike = 0.0) -> Value:
     """value × scale + offset, for constants. They stay as they are in training."""
-    value = builder.flat_if_row(value)
+    # With one number for all, an input that comes as a row can still be reshaped to maps.
+    if np.size(scale) > 1 or np.size(offset) > 1:
+        value = builder.flat_if_row(value)
     scales, offsets = _by_channel(builder, value, scale), _by_channel(builder, value, offset)
     return cellwise(builder, Rescale(scale=_setting(scales), offset=_setting(offsets)), value)
 
 
 def shift(builder: Builder, value: Value, constant: Array) -> Value:
     """value + constant. Exporters write a layer's bias so, and it joins that layer again."""
-    value = builder.flat_if_row(value)
+    if constant.size > 1:
+        value = builder.flat_if_row(value)
     before = builder.layer_of(value)
     if not isinstance(before, Conv | Dense | Rescale):
         return rescale(builder, value, 1.0, constant)

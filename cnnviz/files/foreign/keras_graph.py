@@ -44,12 +44,22 @@ def input_name(model: Entry) -> str:
     return names[0]
 
 
-def output_name(model: Entry) -> str:
-    """Of several, the first that no other is made from."""
-    names = list(_named_layers(model["config"]["output_layers"]))
+def output_names(model: Entry) -> list[str]:
+    return list(_named_layers(model["config"]["output_layers"]))
+
+
+def main_output(model: Entry) -> str:
+    """Of several: none that another is made from, no convolution, and a softmax before others."""
+    names = output_names(model)
     earlier = layers_before(names, model)
-    last = [name for name in names if name not in earlier]
-    return last[0]
+    entries = {entry["config"]["name"]: entry for entry in layers_of(model)}
+
+    def doubts(name: str) -> tuple[bool, bool, bool]:
+        *_, last = innermost_layers(entries[name])
+        kind = f"{last['class_name']} {last['config'].get('activation')}".lower()
+        return name in earlier, kind.startswith("conv"), "softmax" not in kind
+
+    return min(names, key=doubts)
 
 
 def sources_of(entry: Entry) -> list[str]:

@@ -17,6 +17,7 @@ from cnnviz.files.foreign.builder import MALFORMED, Builder, Value, naming_layer
 from cnnviz.files.foreign.keras_file import KerasFile, Place, open_keras
 from cnnviz.files.foreign.keras_graph import MODELS, Entry
 from cnnviz.files.foreign.keras_layers import Settings
+from cnnviz.files.reading import as_text
 
 # What is written straight on tensors, as `x + skip` or `x / 255`, in Keras 3 and in Keras 2.
 SIGNS = {
@@ -44,7 +45,7 @@ def read_keras(path: Path) -> Network:
     path.open("rb").close()  # Past here, an OSError is h5py's word for damage.
     try:
         with open_keras(path) as file:
-            return Importer(file).network(path.stem)
+            return Importer(file).network(as_text(path.stem))
     except UserError:
         raise
     except (*MALFORMED, OSError, RuntimeError) as error:
@@ -55,6 +56,7 @@ class Importer:
     def __init__(self, file: KerasFile) -> None:
         self.file = file
         self.left_out: list[str] = []
+        self.about_outputs = ""
         if file.config["class_name"] not in MODELS:
             raise UserError(
                 f"its model is a class of its own, {file.config['class_name']!r}, whose layers "
@@ -70,6 +72,7 @@ class Importer:
     def network(self, name: str) -> Network:
         output = self._model(self.file.config, self.builder.input, ())
         description = f"Imported from Keras {self.file.version[:20]}".strip() + "."
+        description += self.about_outputs
         if self.left_out:
             kinds = ", ".join(dict.fromkeys(self.left_out))
             description += f" Left out, as they act only in training: {kinds}."
@@ -91,7 +94,11 @@ class Importer:
                 value = self._layer(entry, [value], places)
             return value
         known = {keras_graph.input_name(model): value}
-        output = keras_graph.output_name(model)
+        # Of a nested model, the first is the only one that a later layer may read.
+        outputs = keras_graph.output_names(model)
+        output = outputs[0] if outer else keras_graph.main_output(model)
+        if len(outputs) > 1 and not outer:
+            self.about_outputs = f" Of its {len(outputs)} outputs, this is {output!r}."
         needed = keras_graph.layers_before([output], model) | {output}
         for name, (entry, places) in placed.items():
             if name in needed and name not in known:
@@ -113,7 +120,7 @@ class Importer:
             return self._model(entry, value, places)
         with naming_layer(kind, name):
             self.builder.label = name
-            if not module.startswith(("keras", "tf_keras", "tensorflow")):
+            if not module.startswith(keras_layers.PACKAGES):
                 raise UserError("it is a class of its own, and nothing in a file is ever run.")
             if keras_graph.is_operation(entry) and kind not in LIKE_LAYERS:
                 return self._operation(kind, entry, values)

@@ -34,6 +34,8 @@ TRAINING_ONLY = {
     "RandomZoom",
     "SpatialDropout2D",
 }
+PACKAGES = ("keras", "tf_keras", "tensorflow")
+# Keras keeps tf.nn.softmax and tf.nn.log_softmax under these inner names.
 TENSORFLOW_NAMES = ("softmax_v2", "log_softmax_v2")
 POOLS = {"MaxPooling2D": "max_pool", "AveragePooling2D": "average_pool"}
 GLOBAL_POOLS = {
@@ -96,9 +98,9 @@ def activation(name: Any) -> list[Layer]:
     if isinstance(name, dict):  # A function or a layer, as Keras saves one.
         if name.get("class_name") in ("LeakyReLU", "ReLU"):
             return plain_layers(name["class_name"], name["config"])
-        # Keras 3 keeps tf.nn.softmax and tf.nn.log_softmax under TensorFlow's inner names.
         called = name.get("config" if name.get("class_name") == "function" else "class_name")
-        if called not in TENSORFLOW_NAMES:
+        is_theirs = str(name.get("module")).partition(".")[0] in PACKAGES
+        if not (is_theirs or called in TENSORFLOW_NAMES):
             raise UserError(f"cnnviz has no activation {called!r} of your own.")
         name = called
     if name in (None, "linear"):

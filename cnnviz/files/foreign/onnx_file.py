@@ -111,13 +111,16 @@ def nodes_before(graph: onnx.GraphProto, outputs: list[str]) -> list[onnx.NodePr
 
 
 def main_output(graph: onnx.GraphProto) -> str:
-    """Of several: no list of winners, none that another is made from, and a row before maps."""
+    """Of several: no list of winners, none that another is made from, a row before maps, and a
+    softmax before other rows."""
     types = {str(output.name): output.type.tensor_type for output in graph.output}
     floats = [name for name in types if types[name].elem_type in FLOATS] or list(types)
     read = {name for node in nodes_before(graph, floats) for name in node.input}
     last = [name for name in floats if name not in read] or floats
     rows = [name for name in last if len(types[name].shape.dim) <= 2]
-    return (rows or last)[0]
+    softmaxes = {name for node in graph.node if "Softmax" in node.op_type for name in node.output}
+    probabilities = [name for name in rows if name in softmaxes]
+    return (probabilities or rows or last)[0]
 
 
 def picture_input(graph: onnx.GraphProto, used: set[str]) -> tuple[str, int, Shape]:

@@ -20,6 +20,7 @@ from cnnviz.files.foreign.builder import MALFORMED, Builder, Value, naming_layer
 from cnnviz.files.foreign.onnx_constants import ON_CONSTANTS, REARRANGING, Operator
 from cnnviz.files.foreign.onnx_export import onnx_model
 from cnnviz.files.foreign.onnx_operators import ON_VALUES
+from cnnviz.files.reading import as_text
 
 
 @np.errstate(all="ignore")  # Weights that are not finite are refused by name.
@@ -34,13 +35,13 @@ def read_onnx(path: Path) -> Network:
 
 
 def _read(path: Path) -> Network:
-    model = onnx_file.open_model(path)
+    model, name = onnx_file.open_model(path), as_text(path.stem)
     details = onnx_file.details_of(model)
     graph = Graph(model, path.parent, is_ours=details is not None)
     try:
-        network = graph.network(path.stem)
+        network = graph.network(name)
     except UserError:
-        written = _as_written(model, graph, details, path.stem) if details else None
+        written = _as_written(model, graph, details, name) if details else None
         if written is None:
             raise
         network = written

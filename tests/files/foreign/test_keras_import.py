@@ -85,6 +85,37 @@ def test_a_nested_model_that_always_trains_is_refused(tmp_path):
         cnnviz.load(rewritten(tmp_path, change))
 
 
+def with_heads(heads):
+    """A functional model's JSON. Each head is a class and its settings, and reads the input."""
+    start = {"class_name": "InputLayer", "config": {"name": "x", "batch_shape": [None, 4]}}
+    layers = [
+        {"class_name": kind, "config": {"name": name, **given}, "inbound_nodes": [[["x", 0, 0]]]}
+        for name, (kind, given) in heads.items()
+    ]
+    ends = {"input_layers": [["x", 0, 0]], "output_layers": [[name, 0, 0] for name in heads]}
+    config = {"name": "heads", "layers": [start, *layers], **ends}
+    return {"class_name": "Functional", "config": config}
+
+
+BOX, LABEL = ("Activation", {"activation": "tanh"}), ("Activation", {"activation": "softmax"})
+
+
+@pytest.mark.parametrize(
+    "heads", [{"box": BOX, "scores": LABEL}, {"picture": ("Conv2DTranspose", {}), "scores": BOX}]
+)
+def test_of_several_outputs_the_scores_are_read_and_named(heads, tmp_path):
+    network = cnnviz.load(rewritten(tmp_path, lambda config: config.update(with_heads(heads))))
+    assert network.layers[-1].name == "scores"
+    assert "Of its 2 outputs, this is 'scores'." in network.description
+
+
+def test_a_nested_model_gives_the_output_that_is_read(tmp_path):
+    inner = with_heads({"box": BOX, "scores": LABEL})
+    outer = with_heads({"heads": ("Functional", inner["config"])})
+    network = cnnviz.load(rewritten(tmp_path, lambda config: config.update(outer)))
+    assert network.layers[-1].name == "box"
+
+
 def test_group_names_with_backslashes(tmp_path):
     written = io.BytesIO()
     with zipfile.ZipFile(PADDING) as archive, h5py.File(written, "w") as new:

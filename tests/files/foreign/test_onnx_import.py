@@ -70,6 +70,23 @@ CASES = {
             **{"s": [0, 1, 4, 4], "k": 2.0, "w": (3, 1, 4, 4)},
         ),
     ),
+    "a row of pixels that is scaled first": (
+        "rescale conv flatten softmax",
+        model_of(
+            "a = Sub(x, k) b = Add(a, k2) c = Reshape(b, s) d = Conv(c, w) y = Softmax(d)",
+            "N,16",
+            opset=11,
+            **{"s": [0, 1, 4, 4], "k": 2.0, "k2": 0.5, "w": (3, 1, 4, 4)},
+        ),
+    ),
+    "a box before the classes": (
+        "flatten dense softmax",
+        model_of(
+            "f = Flatten(x) box = MatMul(f, w) s = MatMul(f, w2) y = Softmax(s)",
+            outputs="float[a,b] box, float[a,c] y",
+            **{"w": (108, 4), "w2": (108, 3)},
+        ),
+    ),
     "padding": (
         "conv relu max_pool average_pool global_average_pool flatten",
         model_of(
