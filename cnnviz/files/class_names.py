@@ -24,8 +24,12 @@ NUMBERED = re.compile(r"([0-9]{1,9})(?:\s*[:,;)=]\s*|\s*\.(?![0-9])\s*|\s+)(\S.*
 NAME_FIRST = re.compile(r"^(['\"].*['\"]):\s*([0-9]+)$")
 # Markdown's, around a list that was copied from a chat or a README.
 FENCE = re.compile(r"^```\w*\s*?$", re.MULTILINE)
-# What comes before the bracket in copied code: comments, and `classes = `.
-CODE_START = re.compile(r"(?:(?:#|//) .*\n\s*+)*+(?:[\w.]++ *= *)?(?=[\[{]|\(\s*['\"])")
+# What comes before the bracket in copied code: comments, `classes = `, `names: ` or `array(`.
+CODE_START = re.compile(
+    r"(?:(?:#|//) .*\n\s*+)*+(?:[\w.]++ *= *|\w++: *(?=\[\s*['\"]))?"
+    r"(?:[\w.]++\((?=\[\s*['\"(]))?(?=[\[{]|\(\s*['\"])"
+)
+CLOSING = {"[": "]", "{": "}", "(": ")"}
 # WordNet's id, which starts each line of ImageNet's synset list.
 SYNSET = re.compile(r"^n[0-9]{8}\s+")
 
@@ -54,6 +58,9 @@ def _names(text: str) -> list[str]:
         return _from_lines(text)
     text = text[start.end() :]
     if (value := _parsed(text)) is not None:
+        return _from_json(value)
+    # More code may follow the closing bracket.
+    if value := _parsed(text[: text.rfind(CLOSING[text[0]]) + 1]):
         return _from_json(value)
     # Such as [cat, dog], or an array as NumPy prints it, with no commas.
     return _from_lines(text[1:].rstrip("]}") if text.endswith(("]", "}")) else text)
@@ -120,7 +127,8 @@ def _numbered_by(column: int, rows: list[list[str]], lines: list[str]) -> list[s
         return None
     others = [other for other in range(width) if other != column]
     named = [other for other in others if "name" in headings[other].casefold()]
-    chosen = (named or others)[0]
+    worded = [other for other in others if not NUMBER.fullmatch(rows[-1][other])]
+    chosen = (named or worded or others)[0]
     return _in_order([(row[column], row[chosen]) for row in rows[start:]])
 
 
@@ -141,7 +149,13 @@ def _in_order(pairs: list[tuple[str, Any]]) -> list[Any] | None:
     return [by_number[number] for number in sorted(by_number)]
 
 
+def _is_name_and_number(item: Any) -> bool:
+    return isinstance(item, list) and [type(part) for part in item] == [str, int]
+
+
 def _from_json(value: Any) -> list[str]:
+    if isinstance(value, list) and value and all(map(_is_name_and_number, value)):
+        value = dict(value)
     if isinstance(value, dict):
         # Hugging Face's config.json.
         value = value.get("id2label", value)
