@@ -113,6 +113,16 @@ class Window:
     def padded(self) -> Pair:
         return self.rows.padded, self.columns.padded
 
+    def cell_counts(self, with_padding: bool) -> Array:
+        """How many cells lie under the window at each position. Any overhang never counts."""
+        counts = [
+            axis.taps_within(-axis.before, axis.length + axis.after)
+            if with_padding
+            else axis.taps_within(0, axis.length)
+            for axis in (self.rows, self.columns)
+        ]
+        return np.outer(*counts).astype(np.float64)
+
     def crop(self, padded: Array) -> Array:
         """The part of a padded array that is the input itself, as a view."""
         top, left = self.rows.before, self.columns.before

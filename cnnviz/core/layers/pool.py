@@ -89,13 +89,7 @@ class Pooling(Layer, frozen=True, kw_only=True):
         """What each position's sum is divided by."""
         if self.join != "average":
             return np.ones(window.positions)
-        counts = [
-            axis.taps_within(-axis.before, axis.length + axis.after)
-            if self.counts_padding()
-            else axis.taps_within(0, axis.length)
-            for axis in (window.rows, window.columns)
-        ]
-        return np.outer(*counts).astype(np.float64)
+        return window.cell_counts(self.counts_padding())
 
     def output_shape(self, shapes: Shapes) -> Shape:
         window = self.window(shapes)

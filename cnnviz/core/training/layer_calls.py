@@ -140,9 +140,8 @@ def _pool(plan: Plan, node: Node, operation: Pool) -> Backward:
     else:
         forward_call, backward_call = Call.SUM_POOL, Call.SUM_POOL_BACK
         shares = (1 / _divisors(operation)).ravel().tolist()
-        beside = [Matrix(plan.constant(shares), ONE_OFFSET, spaced(len(shares)))] * len(
-            program.blocks
-        )
+        row = Matrix(plan.constant(shares), ONE_OFFSET, spaced(len(shares)))
+        beside = [row for _ in program.blocks]
     for block in program.blocks:
         grids = out.in_block(block), replace(values.in_block(block), columns=under), beside[block]
         program.for_block(block, Instruction(forward_call, grids, constants=(floor, 0)))
@@ -164,13 +163,7 @@ def _pool(plan: Plan, node: Node, operation: Pool) -> Backward:
 def _divisors(operation: Pool) -> Array:
     if operation.join == "sum":
         return np.ones(operation.window.positions)
-    counts = [
-        axis.taps_within(-axis.before, axis.length + axis.after)
-        if operation.count_padding
-        else axis.taps_within(0, axis.length)
-        for axis in (operation.window.rows, operation.window.columns)
-    ]
-    return np.outer(*counts)
+    return operation.window.cell_counts(operation.count_padding)
 
 
 def _normalise(plan: Plan, node: Node, operation: Normalise) -> Backward:
