@@ -74,9 +74,12 @@ def with_loss(trace: Trace, name: LossName, label: int | None, target: ArrayLike
         )
     if label is not None:
         count = trace.output.size
-        if not isinstance(label, int | np.integer) or not 0 <= label < count:
+        # A tensor's .numpy() gives a label as an array of one number.
+        is_whole = np.ndim(label) == 0 and np.asarray(label).dtype.kind in "biu"
+        if not (is_whole and 0 <= label < count):
             raise UserError(f"The label is {label!r}, but should be from 0 to {count - 1}.")
-        label, target = int(label), (np.arange(count) == label).reshape(trace.output.shape)
+        label = int(label)
+        target = (np.arange(count) == label).reshape(trace.output.shape)
     assert target is not None
     wanted = frozen(checked(target, trace.output.shape, "target").astype(trace.input.dtype))
     if name == "cross_entropy" and (wanted.min() < 0 or abs(wanted.sum() - 1) > 1e-5):

@@ -19,3 +19,11 @@ def test_an_array_with_no_name_is_refused():
         network.with_params({"conv1": np.zeros((8, 1, 3, 3))})
     with pytest.raises(cnnviz.UserError, match="with its layer"):
         network.trace(np.zeros((1, 28, 28)), gradient=np.ones(10))
+
+
+def test_a_label_can_be_an_array_of_one_number():
+    network, x = cnnviz.load("digits"), np.zeros((1, 28, 28))
+    assert network.trace(x, label=np.array(3)).loss == network.trace(x, label=3).loss
+    for label in (np.array(3.5), np.array([3, 4]), np.array(10), "3"):
+        with pytest.raises(cnnviz.UserError, match="from 0 to 9"):
+            network.trace(x, label=label)

@@ -1,9 +1,10 @@
 """What can be chosen about a run. The same settings and data give the same weights."""
 
 import math
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
+import numpy as np
 
 from cnnviz.core.data import DataSet
 from cnnviz.core.losses import LOSSES, LossName
@@ -25,6 +26,13 @@ def _require(what: str, value: float, low: float, high: float) -> None:
         raise UserError(f"The {what} is {value}, but should be from {low:,} to {high:,}.")
 
 
+def _use_python_numbers(settings: msgspec.Struct) -> None:
+    """A loop over np.logspace gives NumPy's numbers, with which a run could not be recorded."""
+    for name, value in msgspec.structs.asdict(settings).items():
+        if isinstance(value, np.generic):
+            msgspec.structs.force_setattr(settings, name, value.item())
+
+
 class Augmentation(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The most by which a picture is changed, either way. Each showing draws its own amounts."""
 
@@ -44,6 +52,7 @@ class Augmentation(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     mirror: bool = False
 
     def __post_init__(self) -> None:
+        _use_python_numbers(self)
         _require("turn", self.turn, 0, 180)
         for share in ("shift", "zoom", "slant", "warp", "contrast"):
             _require(share, getattr(self, share), 0, 0.9)
@@ -73,10 +82,18 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     schedule: Schedule = "constant"
 
     def __post_init__(self) -> None:
+        _use_python_numbers(self)
         if self.optimizer not in RATES or self.loss not in LOSSES:
             raise UserError(
                 f"The optimizers are {', '.join(RATES)}; the losses {', '.join(LOSSES)}."
             )
+        if self.schedule not in get_args(Schedule):
+            raise UserError(f"The schedules are {' and '.join(get_args(Schedule))}.")
+        for name in ("seed", "batch_size", "amount"):
+            if isinstance(getattr(self, name), float):
+                raise UserError(f"{name} should be a whole number, with no point.")
+        if not isinstance(self.augmentation, Augmentation | None):
+            raise UserError("Give an Augmentation, such as Augmentation.suited_to(data), or None.")
         _require("seed", self.seed, 0, LARGEST_SEED)
         _require("rate", self.peak_rate, 0, LARGEST_RATE)
         _require("batch size", self.batch_size, 1, LARGEST_BATCH)

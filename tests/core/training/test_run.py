@@ -282,11 +282,21 @@ def test_a_thinned_curve_keeps_the_mean():
         {"weight_decay": float("nan")},
         {"schedule": "cosine"},
         {"optimizer": "rmsprop"},
+        {"schedule": "linear", "epochs": 2},
+        {"amount": 1e3},
+        {"augmentation": True},
     ],
 )
 def test_settings_that_cannot_work_are_refused(chosen):
     with pytest.raises(UserError):
         Settings(**chosen)
+
+
+def test_settings_can_be_numpy_s_numbers():
+    shaken = Augmentation(turn=np.float64(5))
+    ours = start(epochs=1, rate=np.logspace(-2, -1, 2)[0], seed=np.int64(1), augmentation=shaken)
+    plain = start(epochs=1, rate=0.01, seed=1, augmentation=Augmentation(turn=5.0))
+    assert finish(ours).network.training == finish(plain).network.training
 
 
 def test_networks_and_data_that_cannot_train_are_refused():
