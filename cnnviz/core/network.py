@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from cnnviz.core import passes
 from cnnviz.core.architecture import Architecture
-from cnnviz.core.arrays import Array, Params, Shape, frozen, shape_text
+from cnnviz.core.arrays import Array, Params, Progress, Shape, frozen, no_progress, shape_text
 from cnnviz.core.layers import Layer
 from cnnviz.core.losses import LossName
 from cnnviz.core.notebook import Pictured
@@ -55,15 +55,22 @@ class Network(Pictured):
         return f"<Network {self.name!r}: {self.architecture.parameters:,} weights>"
 
     @classmethod
-    def untrained(cls, architecture: Architecture, seed: int = 0, **details: Any) -> "Network":
-        random = np.random.default_rng(seed)
-        params = {
-            node.name: {
-                key: frozen(values.astype(np.float32, copy=False))
-                for key, values in node.layer.initial_params(node.input_shapes, random).items()
+    def untrained(
+        cls,
+        architecture: Architecture,
+        seed: int = 0,
+        progress: Progress = no_progress,
+        **details: Any,
+    ) -> "Network":
+        random, done = np.random.default_rng(seed), 0
+        params = {}
+        for node in architecture:
+            progress(done / max(1, architecture.parameters))
+            drawn = node.layer.initial_params(node.input_shapes, random)
+            params[node.name] = {
+                key: frozen(values.astype(np.float32, copy=False)) for key, values in drawn.items()
             }
-            for node in architecture
-        }
+            done += node.parameters
         return cls(architecture, params, **details)
 
     @property

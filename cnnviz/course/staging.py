@@ -16,7 +16,6 @@ from cnnviz.course.setups import change_setup, settable_block
 from cnnviz.course.state import State
 from cnnviz.course.training import training_of
 from cnnviz.errors import UserError
-from cnnviz.files.architectures import Design
 from cnnviz.story.story import Focus
 from cnnviz.workbench import pokes
 from cnnviz.workbench.bench import Place
@@ -96,7 +95,7 @@ def _change_draft(state: State, change: Change, lesson: Lesson) -> State:
         with caused_by("design ="):
             draft = Draft.of(load_design(lesson, change.design))
     elif change.network or (draft is None and (state.view == "build" or change.layers)):
-        draft = Draft.of(Design(network.name, network.architecture, network.description))
+        draft = Draft.of_network(network)
     if draft is None:
         return state
     for name, settings in change.layers.items():

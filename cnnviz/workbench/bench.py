@@ -155,17 +155,16 @@ class Workbench:
             return
         timeline, position = self.story.timeline, math.ceil(self.playhead.position)
         segment = timeline.segment_at(position)
+        in_another_map = position + count * segment.map_steps
         if unit == "step":
             self.seek(max(0, position + count))
-        elif (
-            unit == "map" and segment.first <= position + count * segment.map_steps <= segment.last
-        ):
-            self.seek(position + count * segment.map_steps)
+        elif unit == "map" and segment.first <= in_another_map <= segment.last:
+            self.seek(in_another_map)
         else:
-            starts = (
-                timeline.segments if unit == "map" else [c.segments[0] for c in timeline.chapters]
-            )
-            here = max(n for n, start in enumerate(starts) if start.first <= position)
+            starts = list(timeline.segments)
+            if unit == "layer":
+                starts = [chapter.segments[0] for chapter in timeline.chapters]
+            here = max(place for place, start in enumerate(starts) if start.first <= position)
             if 0 <= here + count < len(starts):
                 self.seek(self.story.opening(starts[here + count]))
 

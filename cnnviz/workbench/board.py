@@ -41,7 +41,7 @@ class ShelvedDraft:
 class Board:
     def __init__(self, network: Network) -> None:
         """Starts with the design of the network that is on the bench."""
-        self.history = History(_draft_of(network))
+        self.history = History(Draft.of_network(network))
         self.survey = Survey(self.draft)
         self.selected = self.draft.names[1]
         # The user's own designs that another one replaced, newest first.
@@ -127,7 +127,7 @@ class Board:
         self._show(draft.layers[0].name if draft.layers else INPUT)
 
     def open_network(self, network: Network) -> None:
-        self.open(_draft_of(network))
+        self.open(Draft.of_network(network))
 
     def start_empty(self) -> None:
         self.open(Draft("my network", self.draft.input_shape))
@@ -144,7 +144,7 @@ class Board:
             return
         self._followed = network.architecture
         if network.architecture != self.survey.architecture:
-            self.open(_draft_of(network), gesture="follow")
+            self.open(Draft.of_network(network), gesture="follow")
 
     def undo(self) -> None:
         self.history.undo()
@@ -193,7 +193,7 @@ class Board:
         present = (self.shelved or self).history.present
         kept, _ = read_kept(kept_path(), Kept)
         if present.edited and present not in kept.aside:
-            write_kept(kept_path(), msgspec.structs.replace(kept, aside=(*kept.aside, present)))
+            write_kept(kept_path(), replace(kept, aside=(*kept.aside, present)))
 
     def restore(self, resume: bool = True) -> str:
         """Bring back what was kept, on the board or aside. Gives a message if it is damaged."""
@@ -227,10 +227,6 @@ class Board:
 
 def kept_path() -> Path:
     return user_folder() / "designs.json"
-
-
-def _draft_of(network: Network) -> Draft:
-    return Draft.of(Design(network.name, network.architecture, network.description))
 
 
 def _put_aside(draft: Draft, aside: tuple[Draft, ...]) -> tuple[Draft, ...]:

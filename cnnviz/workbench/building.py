@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
-import numpy as np
 
 from cnnviz.core.architecture import Architecture
-from cnnviz.core.arrays import Params, Progress, frozen, no_progress
+from cnnviz.core.arrays import Progress, no_progress
 from cnnviz.core.conventions import divides_pixels
 from cnnviz.core.network import Network
 from cnnviz.core.preparation import Preparation
@@ -39,8 +38,9 @@ def build_network(
             return same
         params = dict(zip(architecture.nodes, same.params.values(), strict=True))
         return replace(same, architecture=architecture, params=params, name=design.name)
-    params = _random_params(architecture, progress)
-    network = Network(architecture, params, design.name, description=design.description)
+    network = Network.untrained(
+        architecture, progress=progress, name=design.name, description=design.description
+    )
     if like := next((each for each in known if _takes_such_pictures(each, architecture)), None):
         network = _with_details_of(like, network)
     if divides_pixels(architecture):
@@ -64,20 +64,6 @@ def _without_names(architecture: Architecture) -> object:
     layers = [msgspec.structs.replace(layer, name="", inputs=()) for layer in architecture.layers]
     wiring = [[places.get(source) for source in node.sources] for node in architecture]
     return architecture.input_shape, layers, wiring
-
-
-def _random_params(architecture: Architecture, progress: Progress) -> dict[str, Params]:
-    """As Network.untrained draws them, but it reports as it goes, and so can be cancelled."""
-    random, done = np.random.default_rng(0), 0
-    params: dict[str, Params] = {}
-    for node in architecture:
-        progress(done / max(1, architecture.parameters))
-        drawn = node.layer.initial_params(node.input_shapes, random)
-        params[node.name] = {
-            key: frozen(array.astype(np.float32, copy=False)) for key, array in drawn.items()
-        }
-        done += node.parameters
-    return params
 
 
 def _takes_such_pictures(network: Network, architecture: Architecture) -> bool:

@@ -12,6 +12,7 @@ from msgspec.structs import asdict, fields, replace
 from cnnviz import limits
 from cnnviz.core.architecture import Architecture, with_names
 from cnnviz.core.layers import KINDS, AnyLayer, Layer
+from cnnviz.core.network import Network
 from cnnviz.core.terms import INPUT
 from cnnviz.errors import UserError
 from cnnviz.files.architectures import Design, make_layer
@@ -34,6 +35,10 @@ class Draft(msgspec.Struct, frozen=True):
         channels, height, width = design.architecture.input_shape
         empty = cls(design.name, (channels, height, width), (), design.description)
         return replace(empty, layers=design.architecture.layers)
+
+    @classmethod
+    def of_network(cls, network: Network) -> "Draft":
+        return cls.of(Design(network.name, network.architecture, network.description))
 
     def design(self) -> Design:
         """Raises UserError unless the draft works."""
