@@ -7,6 +7,7 @@ import numpy as np
 from cnnviz.core import edits
 from cnnviz.core.arrays import Array
 from cnnviz.core.conventions import as_two_classes
+from cnnviz.core.data import checksums
 from cnnviz.core.network import Network
 from cnnviz.core.terms import PICTURE, Cell
 from cnnviz.errors import UserError
@@ -108,8 +109,10 @@ def switch_channel(bench: Workbench, layer: str, channel: int, on: bool) -> None
 
 
 def randomise(bench: Workbench) -> None:
-    """New weights each time, and the same ones in the same order in every run."""
-    network = bench.setup.network.with_random_weights(seed=len(bench.history.past))
+    """The old weights seed the new: others each time, but in the same order in every run."""
+    old = bench.setup.network
+    arrays = [values for params in old.params.values() for values in params.values()]
+    network = old.with_random_weights(seed=int(checksums(arrays).sum()))
     label = bench.story.trace.label if bench.story else bench.setup.label
     bench.change("Random weights", network=network, label=label, memory=None, edited=True)
 

@@ -5,14 +5,16 @@ from typing import Annotated
 
 import msgspec
 import numpy as np
+from PIL import Image
 
 from cnnviz.core import edits
 from cnnviz.core.architecture import Architecture
-from cnnviz.core.arrays import frozen
+from cnnviz.core.arrays import Array, frozen
 from cnnviz.core.layers import Conv
 from cnnviz.core.network import Network
 from cnnviz.core.preparation import Preparation
 from cnnviz.core.window import Axis
+from cnnviz.files.prepare import Adjustments
 from cnnviz.files.samples import sample
 from cnnviz.workbench.setup import Setup
 
@@ -98,9 +100,16 @@ def _with_edits(setup: Setup, earlier: Setup) -> Setup:
         return setup
     shape = setup.network.input_shape
     pixels = tuple(pixel for pixel in earlier.pixels if all(np.less(pixel[0], shape)))
-    setup = replace(setup, pixels=pixels)
+    off = frozenset(pair for pair in earlier.off if pair[1] < setup.sandbox.filters)
+    setup = replace(setup, pixels=pixels, off=off, distortion=earlier.distortion)
     if earlier.sandbox.photo:
-        setup = replace(setup, source=earlier.source, source_name=earlier.source_name)
+        source, adjustments = earlier.source, earlier.adjustments
+        # A saved moment has only what the network saw of its picture, which fits no other size.
+        if isinstance(source, np.ndarray) and source.shape != shape:
+            source, adjustments = _as_picture(source), Adjustments()
+        setup = replace(
+            setup, source=source, source_name=earlier.source_name, adjustments=adjustments
+        )
     old, new = earlier.network.params[LAYER], setup.network.params[LAYER]
     if not earlier.edited or old["weight"].shape[1:] != new["weight"].shape[1:]:
         return setup
@@ -108,3 +117,8 @@ def _with_edits(setup: Setup, earlier: Setup) -> Setup:
         key: np.concatenate([old[key], new[key][len(old[key]) :]])[: len(new[key])] for key in new
     }
     return replace(setup, network=setup.network.with_params({LAYER: kept}), edited=True)
+
+
+def _as_picture(x: Array) -> Image.Image:
+    pixels = (x.clip(0, 1) * 255).round().astype(np.uint8)
+    return Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0))

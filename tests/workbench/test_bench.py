@@ -6,7 +6,9 @@ from PIL import Image
 
 import cnnviz
 from cnnviz import UserError
+from cnnviz.core.edits import Distortion
 from cnnviz.core.terms import PICTURE, Cell, Tensor
+from cnnviz.files.prepare import Adjustments
 from cnnviz.workbench import Workbench, history, pokes, questions
 from cnnviz.workbench.bench import Place
 from cnnviz.workbench.sandbox import Sandbox
@@ -115,3 +117,25 @@ def test_the_sandboxs_random_filters_do_not_just_brighten_a_photo(bench):
     maps = bench.story.trace.output[-40:]
     mixed = (maps.min(axis=(1, 2)) < 0) & (maps.max(axis=(1, 2)) > 0)
     assert mixed.mean() > 0.9
+
+
+def test_random_weights_are_new_each_time(monkeypatch):
+    monkeypatch.setattr(history, "MOST_STEPS", 1)
+    bench = Workbench(pokes.first_setup(cnnviz.load("lenet5")))
+    seen = set()
+    for _ in range(4):
+        seen.add(bench.setup.network.params["conv1"]["weight"].tobytes())
+        pokes.randomise(bench)
+    assert len(seen) == 4
+
+
+def test_a_sandbox_slider_leaves_the_photo_as_it_was_turned_and_moved(bench):
+    sandbox = Sandbox(photo="cat", height=16, width=16, filters=3)
+    pokes.open_sandbox(bench, sandbox)
+    bench.change("Adjust", adjustments=Adjustments(rotate=90), distortion=Distortion(right=2))
+    for channel in (0, 2):
+        pokes.switch_channel(bench, "conv", channel, on=False)
+    before = bench.story.trace.input
+    pokes.open_sandbox(bench, Sandbox(photo="cat", height=16, width=16, filters=2, stride=2))
+    assert np.array_equal(bench.story.trace.input, before)
+    assert [output.any() for output in bench.story.trace.output] == [False, True]

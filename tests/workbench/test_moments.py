@@ -111,3 +111,15 @@ def test_unsaved_work_does_not_replace_earlier_unsaved_work():
         bench.change("", label=label % 10)
         unsaved.keep(bench.outcome, bench.place)
     assert [read_moment(path)[0].label for path in unsaved.kept()] == [1, 0, 9, 8, 7, 6, 5, 4, 3, 2]
+
+
+@pytest.mark.parametrize("colour", [False, True])
+def test_a_saved_sandbox_on_a_photo_can_be_resized(tmp_path, colour):
+    bench = Workbench(pokes.first_setup(cnnviz.load("digits")))
+    pokes.open_sandbox(bench, Sandbox(photo="cat", colour=colour, height=32, width=32))
+    pokes.open_sample(bench, sample("coffee"))
+    save_moment(bench.outcome, bench.place, tmp_path / "a.moment")
+    again = reopened(tmp_path / "a.moment")
+    for each in (bench, again):
+        pokes.open_sandbox(each, Sandbox(photo="cat", colour=colour, height=16, width=16))
+    assert np.abs(again.story.trace.input - bench.story.trace.input).mean() < 0.02
