@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from tqdm import tqdm
 
 from cnnviz.cli.options import json_option, print_json
 from cnnviz.errors import UserError
@@ -43,8 +44,6 @@ def check(context: click.Context, paths: tuple[Path, ...], as_json: bool) -> Non
     Each exercise must be unsolved at first, refuse wrong answers and accept its own solution.
     It needs no display, downloads nothing and leaves your progress as it is.
     """
-    from tqdm import tqdm
-
     as_json = as_json or bool(context.parent and context.parent.params["as_json"])
     lessons, mistakes = _read(paths)
     for mistake in mistakes:
@@ -52,6 +51,9 @@ def check(context: click.Context, paths: tuple[Path, ...], as_json: bool) -> Non
     passed = []
     for lesson, report in _play(lessons):
         mistakes += report.mistakes
+        # First, as a block that was passed over may be the cause of the mistakes.
+        for warning in lesson.warnings:
+            tqdm.write(f"Warning: {warning}", sys.stderr)
         for mistake in report.mistakes:
             tqdm.write(f"Error: {mistake}", sys.stderr)
         for warning in report.warnings:
@@ -69,8 +71,6 @@ def check(context: click.Context, paths: tuple[Path, ...], as_json: bool) -> Non
 
 
 def _play(lessons: list["Lesson"]) -> Iterator[tuple["Lesson", "Report"]]:
-    from tqdm import tqdm
-
     if not lessons:
         return
     os.environ["QT_QPA_PLATFORM"] = "offscreen"

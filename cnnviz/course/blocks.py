@@ -1,5 +1,6 @@
 """Reading a lesson's fenced TOML blocks, and saying in plain words what is wrong with one."""
 
+import json
 import re
 from typing import Any
 
@@ -28,6 +29,7 @@ ADVICE = {
     r"=\s*(True|False|TRUE|FALSE)\b": "Write true and false in lower case.",
     r"[=,\[]\s*[−–]\d": "Write a minus as a plain hyphen: -1.",
     r"=\s*-?(\.\d|\d+,\d)": "Write a decimal with a digit before its point: 0.5.",
+    r"=\s*-?[\d.]+\s*[/*+]": "Work it out, and write one number.",
     r"=\s*(?!true|false)[^\W\d]": "Put text in quotes.",
     r"^\s*\w+\s*:": "Write = between a key and its value.",
     r"\{[^}]*$": "Keep each { … } on one line.",
@@ -39,10 +41,11 @@ def read_block(kind: str, source: Source) -> Any:
     """The source includes the two fences."""
     table = _table_of(source)
     with source.locating_errors():
-        # Between double quotes, \times is valid TOML: a tab and then "imes".
-        for command in re.findall(r"(?<!\\)\\[tfbr][a-z]+", "\n".join(source.lines)):
-            kept_its_backslash = f"\\{command}" in repr(table)
-            if not kept_its_backslash:
+        # Between double quotes, \times is valid TOML: a tab and then "imes". JSON writes that
+        # tab as \t again, and a backslash that was kept as two.
+        escapes = json.dumps(table, default=str).replace("\\\\", "")
+        for command in re.findall(r"\\(?:[tfbr][a-z]+|nabla|neq)", "\n".join(source.lines)):
+            if command in escapes:
                 raise WordsError(command, f"{command} would lose its first letter. {BACKSLASH}")
         version = table.get("version")
         if kind == "lesson" and isinstance(version, int) and not 1 <= version <= VERSION:

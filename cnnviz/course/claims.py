@@ -40,10 +40,18 @@ class Claim(NamedTuple):
         parts = re.split(r"(<=|>=|!=|=|<|>)", text.replace("==", "=", 1), maxsplit=1)
         if len(parts) != 3:
             raise UserError(f"{text!r} should compare two things, as in: loss < 0.5")
+        if parts[2].startswith(("<", ">")):
+            raise UserError("write the signs in this order: <= or >=.")
         return cls(*(part.strip() for part in parts))
 
     def holds(self, state: State, lesson: Lesson, within: float = 0.0) -> bool:
-        left, right = read(self.left, state, lesson), self.right_value(state, lesson)
+        left = read(self.left, state, lesson)
+        try:
+            right = self.right_value(state, lesson)
+        except UserError as error:
+            if not isinstance(left, str):
+                raise
+            raise UserError(f"{self.left} is text. Put quotes around '{self.right}'.") from error
         if isinstance(left, str) or isinstance(right, str):
             if type(left) is not type(right) or self.sign in ORDERINGS:
                 raise UserError("text can only be compared with = or != to text in quotes.")

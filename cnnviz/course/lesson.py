@@ -52,6 +52,8 @@ class Lesson:
     header: Header
     header_source: Source
     steps: tuple[Step, ...]
+    # Of text that looks like a block but is none, each with its file and line.
+    warnings: list[str]
     # The networks and pictures that its stages have loaded, by kind and name.
     loaded: dict[tuple[str, str], Any] = field(default_factory=dict)
 

@@ -8,14 +8,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cnnviz.core.architecture import Architecture
+from cnnviz.core.architecture import Architecture, with_names
 from cnnviz.core.arrays import Array, Progress, Shape, frozen, no_progress, shape_text
 from cnnviz.core.network import Network
 from cnnviz.core.preparation import HANDWRITING, Preparation
 from cnnviz.course.errors import LessonError, Source, caused_by
 from cnnviz.course.lesson import Lesson
 from cnnviz.course.schema import Declared
-from cnnviz.errors import UserError
+from cnnviz.errors import LayerError, UserError
 from cnnviz.files import networks, pretrained
 from cnnviz.files.architectures import Design, built_in_architectures, make_layer
 from cnnviz.files.pictures import open_picture
@@ -40,7 +40,7 @@ def load_setup(lesson: Lesson, name: str, progress: Progress = no_progress) -> S
 
     def load() -> Setup:
         if name in lesson.header.networks:
-            source = lesson.header_source.starting_at(f"networks.{name}")
+            source = lesson.header_source.starting_at(f"networks.{name} =")
             with source.locating_errors():
                 return _declared(name, lesson.header.networks[name], source)
         if name == "sandbox":
@@ -146,8 +146,16 @@ def _declared_network(name: str, declared: Declared, shape: Shape, source: Sourc
             if "weights" in table:
                 raise UserError("there is no setting 'weights'. Did you mean 'weight'?")
             layers.append(make_layer({key: table[key] for key in table if key not in PARAMS}))
-    architecture = Architecture(shape, layers)
-    network = Network.untrained(architecture, name=name, classes=declared.classes, preparation=None)
+    try:
+        architecture = Architecture(shape, layers)
+    except LayerError as error:
+        names = [layer.name for layer in with_names(layers)]
+        with _blaming_layer(source, names.index(error.layer)):
+            raise
+    with caused_by("classes ="):
+        network = Network.untrained(
+            architecture, name=name, classes=declared.classes, preparation=None
+        )
     for number, (node, table) in enumerate(zip(architecture, declared.layers, strict=True)):
         for key, param in PARAMS.items():
             if key not in table:

@@ -19,6 +19,8 @@ from cnnviz.files.reading import read_text, reading
 LONGEST_STEP = 20_000
 # A block of code that begins like this was meant to be a stage or an exercise.
 FIRST_KEY = r'(network|design|view|at|ask) = "'
+# So was one that opens like this, though to Markdown it is text.
+FALSE_FENCE = rf"""\s*[`'"´‘’]{{2,}}\s*(toml )?({"|".join(BLOCKS)})\s*"""
 
 
 def lesson_files(folder: Path) -> list[Path]:
@@ -62,6 +64,7 @@ class _Parser:
         self.lines = re.split(r"\r\n|\r|\n", text.replace("\u00a0", " "))
         self.head = _Section("", 0, len(self.lines))
         self.sections = [self.head]
+        self.warnings: list[str] = []
 
     def lesson(self) -> Lesson:
         self._find_sections()
@@ -79,7 +82,9 @@ class _Parser:
             if not section.title or section.title in steps:
                 raise self._error(section.start, "each step needs a title of its own.")
             steps[section.title] = self._step(section)
-        return Lesson(self.path, head.title, summary, header, source, tuple(steps.values()))
+        return Lesson(
+            self.path, head.title, summary, header, source, tuple(steps.values()), self.warnings
+        )
 
     def _find_sections(self) -> None:
         markdown = MarkdownIt().disable(["inline", "lheading", "html_block"])
@@ -90,6 +95,13 @@ class _Parser:
                 self._add_heading(token.tag, tokens[number + 1].content, lines.start)
             elif token.type == "fence":
                 self._add_block(token, lines)
+            elif token.type in ("paragraph_open", "code_block"):
+                self._warn_of_false_fences(lines)
+
+    def _warn_of_false_fences(self, lines: range) -> None:
+        for line in lines:
+            if re.fullmatch(FALSE_FENCE, self.lines[line]):
+                self._warn(line, "A block opens with three backticks at the start of a line.")
 
     def _add_heading(self, tag: str, title: str, line: int) -> None:
         if tag == "h1" and not self.head.title and self.sections[-1] is self.head:
@@ -111,8 +123,10 @@ class _Parser:
         elif close := difflib.get_close_matches(kind, BLOCKS, n=1, cutoff=0.74):
             cause = f"there is no block {kind!r}. Did you mean {close[0]!r}?"
             raise self._error(lines.start, cause)
-        elif not fence.info.strip() and re.match(FIRST_KEY, fence.content):
-            raise self._error(lines.start, "name this block, as in ```stage or ```question.")
+        elif re.match(FIRST_KEY, fence.content):
+            if not fence.info.strip():
+                raise self._error(lines.start, "name this block, as in ```stage or ```question.")
+            self._warn(lines.start, "To make it act, name it stage, question or task.")
 
     def _check_place(self, kind: str, line: int) -> None:
         section = self.sections[-1]
@@ -153,6 +167,9 @@ class _Parser:
 
     def _source(self, lines: range) -> Source:
         return Source(self.path, lines.start + 1, tuple(self.lines[lines.start : lines.stop]))
+
+    def _warn(self, line: int, advice: str) -> None:
+        self.warnings.append(str(self._error(line, f"this is only shown, as text. {advice}")))
 
     def _error(self, line: int, cause: str) -> LessonError:
         return LessonError.at(self.path, line + 1, cause)

@@ -86,6 +86,9 @@ def _look_up_in_trace(name: str, trace: Trace) -> Value:
         return trace.array(tensors[name]).astype(np.float64)
     if re.fullmatch(r"-?[\d.]+", name):
         raise UserError(f"write the number {name} without quotes.")
+    if re.match(r"(max|min|sum|mean|average|abs)(imum)?[ (]", name):
+        words = ", ".join(prefix.strip() for prefix in SUMMARIES)
+        raise UserError(f"there is no reading {name!r}. In front of one can stand: {words}.")
     advice = did_you_mean(name, [*OF_STATE, *OF_RUN, *OF_ARCHITECTURE, *OF_TRACE, *tensors])
     layers = ", ".join(trace.layers)
     raise UserError(f"there is no reading {name!r}.{advice} The layers are: {layers}.")

@@ -125,7 +125,12 @@ class Visit:
     def _work_out_answer(self, question: Question) -> Array:
         value: object = question.answer
         if isinstance(value, str):
-            value = read(value.partition("=")[0], self.end, self.lesson)
+            name = value.partition("=")[0].strip()
+            if re.search("[<>]", name):
+                raise UserError("an answer is one value. To allow others near it, add within.")
+            value = read(name, self.end, self.lesson)
+            if isinstance(value, str):
+                raise UserError(f"{name} is text, and only numbers can be typed. Offer choices.")
         self.answer_is_shape = isinstance(value, tuple)
         values = as_boxes(numbers_of(value), "the answer")
         for slip in question.wrong:

@@ -17,7 +17,7 @@ def test_the_course_is_listed():
 
 def test_check_needs_no_display_and_still_does_the_good_files(tmp_path, user_folder):
     write(tmp_path, "largest conv = 5", "largest conv = 6")
-    (tmp_path / "good.md").write_text(TEXT, encoding="utf-8")
+    (tmp_path / "good.md").write_text(f"{TEXT}\n'''stage\n", encoding="utf-8")
     (tmp_path / "empty.md").touch()
     bare = {
         key: value for key, value in os.environ.items() if "QT_" not in key and key != "DISPLAY"
@@ -25,6 +25,7 @@ def test_check_needs_no_display_and_still_does_the_good_files(tmp_path, user_fol
     command = [sys.executable, "-m", "cnnviz", "lessons", "check", str(tmp_path), "--json"]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", env=bare)
     assert done.returncode == 1 and [each["id"] for each in json.loads(done.stdout)] == ["good"]
-    empty, spoiled = done.stderr.splitlines()
+    empty, warning, spoiled = done.stderr.splitlines()
+    assert warning.startswith("Warning: ") and "good.md, line" in warning
     assert "empty.md, line 1" in empty and "the engine gives 5" in spoiled
     assert not list(user_folder.iterdir())

@@ -68,6 +68,14 @@ def test_a_file_from_a_windows_editor_gives_the_same_lesson(tmp_path):
         ("answer = 5", "answer = −5", "plain hyphen"),
         ("One weight is", r"$\sum x$ is", "single quotes"),
         ("One weight is", r"$1 \times 2$ is", r"\times would lose its first letter"),
+        ("One weight is", r"$\nabla L$ is", r"\nabla would lose its first letter"),
+        ('["Only two', r"""['$1 \times 2$', "$3 \times 4$""", r"\times would lose"),
+        ("answer = 5", "answer = 1/9", "Work it out"),
+        ('"conv[0, 0, 1] = -1"', '"conv[0, 0, 1] >= -1"', "add within"),
+        ('"conv[0, 0, 1] = -1"', '"layer"', "Offer choices"),
+        ("{{conv[0, 0, 0] = 0}}", "{{max conv}}", "can stand: largest"),
+        ("wait = true", 'expect = ["largest conv => 0"]', "<= or >="),
+        ("numbers = ", 'classes = ["a", "b"]\nnumbers = ', "2 class names"),
         ("```task", "```   ", "name this block"),
         ('at = "forward/conv/0/0/1"', 'at = "conv"', 'as in "forward/conv"'),
         ("{{conv[0, 0, 0] = 0}}", "{{wieghts}}", "Did you mean 'weights'"),
@@ -94,7 +102,7 @@ def test_a_mistake_is_reported_with_file_line_and_cause(tmp_path, old, new, caus
     path = write(tmp_path, old, new)
     with pytest.raises(UserError) as caught:
         play(path)
-    assert str(caught.value).startswith(f"{path}, line {line_of(path, new)}: ")
+    assert str(caught.value).startswith(f"{path}, line {line_of(path, new.splitlines()[0])}: ")
     assert cause in str(caught.value)
 
 
@@ -104,10 +112,37 @@ def test_a_block_left_open_is_blamed_where_it_begins(tmp_path):
         read_lesson(path)
 
 
-def test_a_fault_in_a_declared_network_is_blamed_on_it(tmp_path):
-    path = write(tmp_path, "size = 2", "size = 4")
-    with pytest.raises(UserError, match=f"line {line_of(path, 'networks.small')}: conv"):
+def test_a_layer_that_cannot_work_is_blamed_on_its_line(tmp_path):
+    path = write(tmp_path, "[0, -1]] }]", '[0, -1]] },\n{ kind = "dense", units = 2 }]')
+    with pytest.raises(UserError, match=f"line {line_of(path, 'dense')}: dense1: .*flatten"):
         play(path)
+
+
+def test_a_network_is_not_taken_for_one_whose_name_begins_alike(tmp_path):
+    other = '[networks.smaller]\nnumbers = [1]\nlayers = [{ kind = "relu" }]\n[networks.small]'
+    path = write(tmp_path, "[networks.small]", other, TEXT.replace("size = 2", "kernel = 2"))
+    with pytest.raises(UserError, match=f"line {line_of(path, 'kernel')}: "):
+        play(path)
+
+
+def test_a_backslash_in_a_comment_is_no_mistake(tmp_path):
+    assert lesson_with(tmp_path, "wait = true", r"wait = true  # \times").steps[0].stage.wait
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        '```toml\nask = "Why?"\n```',
+        '```quiz\nask = "Why?"\n```',
+        "'''question\nanswer = 1\n'''",
+        "    ```question\n    answer = 1\n    ```",
+    ],
+)
+def test_a_block_that_is_only_shown_is_warned_of(tmp_path, block):
+    assert not lesson_with(tmp_path).warnings
+    lesson = lesson_with(tmp_path, "It is $2", f"{block}\n\nIt is $2")
+    [warning] = lesson.warnings
+    assert f"line {line_of(lesson.path, block.splitlines()[0])}: this is only shown" in warning
 
 
 def test_a_fault_in_a_later_layer_is_blamed_on_its_line(tmp_path):

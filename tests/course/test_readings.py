@@ -64,6 +64,11 @@ def test_claims(claim, holds):
     assert Claim.parse(claim).holds(state_at(LESSON, 0), LESSON) is holds
 
 
+def test_text_that_lacks_its_quotes_is_told_so():
+    with pytest.raises(UserError, match="quotes around 'formula'"):
+        Claim.parse("mode = formula").holds(state_at(LESSON, 0), LESSON)
+
+
 def test_a_quoted_number_is_the_engines_and_a_false_one_is_caught():
     state, text = state_at(LESSON, 0), "It is {{conv[0, 0, 1] = 7}}."
     assert fill_readings(text, state, LESSON) == "It is −1."
