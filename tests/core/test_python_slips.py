@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import cnnviz
+from cnnviz.core.training import predict
 
 
 def test_weights_can_be_given_as_a_list():
@@ -27,3 +28,12 @@ def test_a_label_can_be_an_array_of_one_number():
     for label in (np.array(3.5), np.array([3, 4]), np.array(10), "3"):
         with pytest.raises(cnnviz.UserError, match="from 0 to 9"):
             network.trace(x, label=label)
+
+
+def test_pictures_can_be_a_list_but_not_whole_numbers_that_would_go_unscaled():
+    network = cnnviz.load("digits")
+    picture = np.random.default_rng(0).integers(0, 256, (1, 28, 28))
+    [probabilities] = predict(network, [picture.astype(np.uint8)])
+    assert probabilities == pytest.approx(network.trace(picture / 255).probabilities, abs=1e-5)
+    with pytest.raises(cnnviz.UserError, match="Give uint8"):
+        predict(network, picture[None])

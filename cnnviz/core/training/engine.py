@@ -125,11 +125,16 @@ class Engine:
                 f"The pictures are {shape_text(pictures.shape[1:])}, but the network reads "
                 f"{shape_text(self.architecture.input_shape)}."
             )
+        if pictures.dtype.kind in "iu" and pictures.dtype != np.uint8:
+            # As a CSV table of 0 … 255 gives them. Taken as prepared, they would not be scaled.
+            raise UserError(
+                f"The pictures are {pictures.dtype}. Give uint8 for pixels of 0 to 255, or floats "
+                "for inputs that are prepared."
+            )
         labels = np.ascontiguousarray(() if labels is None else labels, np.int64)
         classes = self.architecture.class_count or 0
-        if self._needs_labels and np.count_nonzero((labels >= 0) & (labels < classes)) != len(
-            pictures
-        ):
+        labelled = np.count_nonzero((labels >= 0) & (labels < classes))
+        if self._needs_labels and labelled != len(pictures):
             raise UserError(
                 f"Each picture needs one of the network's {classes} classes as a label."
             )

@@ -110,6 +110,7 @@ def activations(
     Pictures are (N, C, H, W). Bytes are brightness, and are inverted and scaled as the network's
     preparation says. Floats are inputs that have been prepared already, as for a trace.
     """
+    pictures = np.asarray(pictures)
     shapes = {name: network.architecture.shape_of(name) for name in layers}
     batch_size = batch_size_for(network.architecture, len(pictures))
     engine = Engine(network, batch_size, outputs=list(shapes))
