@@ -65,7 +65,9 @@ def _with_command(args: list[str]) -> list[str]:
     first = args[0]
     if first in COMMANDS or first.startswith("-"):
         return args
-    if exists(first):
+    from cnnviz.files.networks import is_built_in
+
+    if exists(first) or is_built_in(first):
         return ["open", *args]
     likely = difflib.get_close_matches(first, COMMANDS, n=1, cutoff=0.8)
     hint = f"Did you mean {likely[0]}?" if likely else "See cnnviz --help."

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from cnnviz.errors import UserError
+from cnnviz.files.networks import is_built_in
 
 
 @click.command("open")
@@ -14,7 +15,7 @@ def command(file: Path | None) -> None:
 
     This is the default command: `cnnviz FILE` does the same.
     """
-    if file and not file.exists():
+    if file and not (file.exists() or is_built_in(str(file))):
         raise UserError(f"{file}: there is no such file.")
     from cnnviz.gui.start import run
 

@@ -30,6 +30,10 @@ def trained_networks() -> dict[str, Path]:
     return {path.stem: path for path in sorted(asset("networks").glob(f"*{SUFFIX}"))}
 
 
+def is_built_in(name: str) -> bool:
+    return name in (pretrained.NAME, *trained_networks(), *built_in_architectures())
+
+
 def load_network(source: str | PathLike[str], progress: Progress = no_progress) -> Network:
     """An architecture that has no trained weights gets random ones.
 

@@ -55,8 +55,10 @@ def open_window(network: "Network | None" = None) -> "MainWindow":
 
 def run(file: Path | None) -> int:
     window = open_window()
-    if file:
+    if file and file.exists():
         window.documents.open(file)
+    elif file:
+        window.documents.open_network(str(file))  # A built-in name.
     # Workers that run Python hand the GIL back to the window sooner.
     sys.setswitchinterval(0.001)
     _close_on_signals(window)
