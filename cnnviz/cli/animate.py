@@ -110,6 +110,8 @@ def command(
         refuse_existing(out)
     if label and (training or sandbox is not None):
         raise UserError("--label is a picture's right answer; --sandbox and --training take none.")
+    if epochs != 1 and not training:
+        raise UserError("--epochs goes with --training.")
     if training:
         layer = chosen.pop("layer")
         if image or sandbox is not None or any(chosen.values()):

@@ -122,6 +122,8 @@ def command(
     request.check(network)
     if training and (images or any(chosen.values())):
         raise UserError("--training takes no picture, and no choice of layers, maps or moment.")
+    if epochs != 1 and not training:
+        raise UserError("--epochs goes with --training.")
     if not (images or training):
         raise UserError("Give a picture, a sample such as drawn-3, or --training.")
     ensure_application(windows_may_follow=False)

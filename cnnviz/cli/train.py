@@ -16,6 +16,7 @@ from tqdm import tqdm
 from cnnviz.cli.evaluate import data_option, load_with_progress, threads_option
 from cnnviz.cli.options import force_option, json_option, print_json, progress_bar
 from cnnviz.errors import UserError
+from cnnviz.files.reading import as_text
 from cnnviz.files.saving import refuse_existing
 
 if TYPE_CHECKING:
@@ -93,7 +94,7 @@ def command(
             design.architecture,
             data,
             settings.seed,
-            name=out.stem,
+            name=as_text(out.stem),
             description=f"{design.name}, trained on {data.name}.",
         )
         with progress_bar("Validating") as progress:

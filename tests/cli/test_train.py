@@ -183,3 +183,16 @@ def test_a_keras_networks_pictures_are_stretched(more, label):
     Image.fromarray(wide).save("wide.png")
     result = cnnviz(f"classify wide.png --network theirs.cnnviz --scaling 0..1 --json {more}")
     assert json.loads(result.stdout)[0]["label"] == label
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such a name")
+def test_a_name_that_is_not_utf8_does_not_lose_the_run():
+    line = "train dense --data bars.npz --epochs 1 --json --out caf\udce9.cnnviz"
+    assert cnnviz(line).exit_code == 0
+    assert load_network("caf\udce9.cnnviz").name.startswith("caf")
+
+
+@pytest.mark.parametrize("line", ["export drawn-3 --out maps", "animate drawn-3 --out a.gif"])
+def test_epochs_without_training_are_not_passed_over(line):
+    result = cnnviz(f"{line} --epochs 3")
+    assert result.exit_code and "goes with --training" in result.stderr

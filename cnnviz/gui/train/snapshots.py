@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QSlider, QWidget
 
 from cnnviz.core.network import Network
 from cnnviz.core.training import Snapshot
+from cnnviz.files.reading import as_text
 from cnnviz.gui.dialogs import ask_to_save
 from cnnviz.gui.train.driver import Driver
 from cnnviz.gui.widgets import (
@@ -92,7 +93,9 @@ class Snapshots(QWidget):
 
         def save(path: Path) -> None:
             self._save(
-                replace(network, name=path.stem), path, partial(self.driver.note_saved, step)
+                replace(network, name=as_text(path.stem)),
+                path,
+                partial(self.driver.note_saved, step),
             )
 
         ask_to_save(self.window(), "Save the network", network.name, {".cnnviz": "Networks"}, save)
