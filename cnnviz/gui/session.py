@@ -60,13 +60,8 @@ class Session(QObject):
             if needs_kernels:
                 self._compile()
         self.bench.listeners.append(self._relay)
-        QGuiApplication.styleHints().colorSchemeChanged.connect(self.look_changed)
-
-    @property
-    def theme(self) -> Theme:
-        if self.settings.theme != "system":
-            return THEMES[self.settings.theme]
-        return DARK if QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark else LIGHT
+        self.theme = self._choose_theme()
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._change_look)
 
     @property
     def scales(self) -> Scales | None:
@@ -116,11 +111,20 @@ class Session(QObject):
         for name, value in changes.items():
             setattr(self.settings, name, value)
         self.save_settings()
-        self.look_changed.emit()
+        self._change_look()
 
     def save_settings(self) -> None:
         with self.attempt():
             write_settings(self.settings)
+
+    def _choose_theme(self) -> Theme:
+        if self.settings.theme != "system":
+            return THEMES[self.settings.theme]
+        return DARK if QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark else LIGHT
+
+    def _change_look(self) -> None:
+        self.theme = self._choose_theme()
+        self.look_changed.emit()
 
     def _relay(self, change: Change) -> None:
         if change == "pass":

@@ -52,6 +52,8 @@ class Workbench:
         self.trail: History[Place] = History(Place())
         self._address = "forward"
         self._latest: Outcome | None = None
+        self._frame: Frame | None = None
+        self._frame_key: object = None
         self._rerun()
 
     @property
@@ -64,7 +66,13 @@ class Workbench:
 
     @property
     def frame(self) -> Frame | None:
-        return self.story.frame_at(self.playhead, self.focus) if self.story else None
+        """Kept until something changes, so that its working is found once for all who show it."""
+        story = self.story
+        key = story, self.playhead, self.focus
+        if key != self._frame_key:
+            self._frame_key = key
+            self._frame = story.frame_at(self.playhead, self.focus) if story else None
+        return self._frame
 
     @property
     def place(self) -> Place:
