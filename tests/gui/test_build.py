@@ -235,3 +235,22 @@ def test_it_fits_beside_a_lesson_and_its_landmarks_can_be_found(window, build):
     assert build.board.selected == "dense"
     pick(build.buttons["open"], "vgg16")
     assert build.table.verticalScrollBar().value() == 0
+
+
+@pytest.mark.parametrize("target", ["bias", "diagram"])
+def test_a_click_elsewhere_enters_what_was_typed(build, target):
+    build.board.select("conv1")
+    other = build.diagram if target == "diagram" else build.editor.fields[target]
+    for field, text in ((build.editor.fields["filters"], "5"), (build.name, "mine")):
+        field.setFocus()
+        field.selectAll()
+        QTest.keyClicks(field, text)
+        QTest.mouseClick(other, Qt.LeftButton, pos=QPoint(8, 8))
+    assert build.board.draft.layer("conv1").filters == 5 and build.board.draft.name == "mine"
+
+
+def test_a_name_that_is_being_typed_is_kept_on_closing(build):
+    build.name.selectAll()
+    QTest.keyClicks(build.name, "mine")
+    build.closing()
+    assert build.board.draft.name == "mine"

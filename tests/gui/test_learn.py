@@ -493,3 +493,24 @@ def test_the_checker_reads_a_wrong_turn_that_has_no_example(window, tmp_path):
     lesson = lesson_with(tmp_path, "conv bias < 0", "conv bais < 0", text)
     (mistake,) = Checker(window).check(lesson).mistakes
     assert f"line {line_of(lesson.path, 'bais')}: there is no reading" in mistake
+
+
+def test_a_large_design_is_taken_to_explore_once_it_has_weights(window, bench, monkeypatch):
+    monkeypatch.setattr("cnnviz.gui.build.view.QUICK_TO_DRAW", 0)
+    own = bench.setup
+    open_step(window, "design-your-own", "More layers, fewer weights")
+    board = window.view("build").board
+    board.add("dropout")
+    designed = board.survey.architecture
+    click(window.view("learn").player.take)
+    settle(window)
+    assert not window.is_learning and bench.setup.network.architecture == designed
+    bench.undo()
+    assert bench.setup is own
+
+
+def test_the_checker_warns_of_an_unknown_command_in_a_formula(window, tmp_path):
+    lesson = lesson_with(tmp_path, "$2 - 3$", r"$\fraq{2}{3} + \frac{\V{x}}{\pi}$")
+    report = Checker(window).check(lesson)
+    (warning,) = report.warnings
+    assert warning.endswith(r"unknown command \fraq.") and not report.mistakes

@@ -144,7 +144,7 @@ class Editor(QScrollArea):
                 each.setVisible(bool(text))
 
     def commit(self) -> None:
-        """Buttons take no focus, so what is being typed would otherwise be left behind."""
+        """Enter what is being typed, for a key such as Ctrl+S that leaves the focus there."""
         for field in (self.name, *self.fields.values()):
             if field.hasFocus() and not isinstance(field, QCheckBox):
                 field.editingFinished.emit()

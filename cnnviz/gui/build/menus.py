@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 
 def fill_kinds(view: "View", menu: QMenu) -> None:
-    view.editor.commit()
     add_item(menu, f"After {view.board.selected}:", lambda: None, enabled=False)
     menu.setToolTipsVisible(True)
     for key, kind in KINDS.items():
@@ -34,7 +33,6 @@ def _add(view: "View", kind: str) -> None:
 
 def fill_designs(view: "View", menu: QMenu) -> None:
     board, network = view.board, view.bench.setup.network
-    view.editor.commit()
     add_item(menu, "An empty design", board.start_empty)
     add_item(menu, f"The open network: {network.name}", partial(board.open_network, network))
     kinds = f"{NETWORKS};;All files (*)"

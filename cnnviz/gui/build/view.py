@@ -65,6 +65,8 @@ class View(QWidget):
         side = card(column(self.editor, margins=(10, 10, 4, 8)))
         lower = row(layers, side, spacing=8)
         self.setLayout(column(self._top, lower, margins=8, spacing=8))
+        # A click anywhere leaves the field that is being typed in, which enters its text.
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setFocusProxy(self.table)
         # What a lesson can point at. `row_rect` finds a layer, and `editor.fields` a setting.
         self.landmarks: dict[str, QWidget] = {
@@ -92,7 +94,7 @@ class View(QWidget):
         return self.table.row_rect(layer, column).translated(self.table.mapTo(self, QPoint()))
 
     def closing(self) -> None:
-        self.editor.commit()
+        self._finish_typing()
         self._keeping.stop()
         with self.session.attempt():
             self.board.keep_for_good()
@@ -126,18 +128,21 @@ class View(QWidget):
 
     def send(self, view: str) -> None:
         """Put the design on the bench as a network, and go to "explore" or "train"."""
-        if self.board.survey.architecture is None:
-            return
+        if self.board.survey.architecture is not None:
+            self.put_on_bench(lambda: self.session.view_wanted.emit(view))
+
+    def put_on_bench(self, then: Callable[[], object]) -> None:
+        """A large design's weights are drawn on a worker, so `then` may have to wait."""
         draft, known = self.board.draft, building.known_networks(self.bench)
         design = draft.design()
 
         def arrive(network: Network) -> None:
             with self.session.attempt():
                 pokes.open_network(self.bench, network)
-                self.session.view_wanted.emit(view)
+                then()
 
         if building.is_on_bench(self.bench, design):
-            self.session.view_wanted.emit(view)
+            then()
         elif design.architecture.parameters < QUICK_TO_DRAW:
             arrive(building.build_network(design, known))
         elif not self._job or self._job.cancelled or self._job not in self.session.jobs.running:
@@ -188,8 +193,7 @@ class View(QWidget):
         self, key: str, text: str, tip: str, do: Callable[[], object], kind: str = ""
     ) -> QPushButton:
         def click() -> None:
-            self.editor.commit()
-            self._name_design()
+            self._finish_typing()
             with self.session.attempt():
                 do()
 
@@ -329,6 +333,10 @@ class View(QWidget):
         self._keeping.stop()
         with self.session.attempt():
             self.board.keep()
+
+    def _finish_typing(self) -> None:
+        self.editor.commit()
+        self._name_design()
 
     def _name_design(self) -> None:
         if self.name.isModified():

@@ -4,6 +4,7 @@ The board is shelved, as the bench is. A run cannot be, as it may be going on, s
 Train view of their own, which saves nothing.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -119,12 +120,15 @@ class BorrowedViews(QObject):
                 state = replace(state, view=name)
         return replace(state, run=self._run_status())
 
-    def put_on_bench(self) -> None:
+    def put_on_bench(self, then: Callable[[], None]) -> None:
         """The design, or the weights that the lesson's run has learned, if they are on show."""
-        if self.board and self.window.views["build"].isVisible():
-            self.window.views["build"].send("explore")
-        elif self._run_status() and self._train.isVisible():
+        board = self.board
+        if board and board.survey.architecture and self.window.views["build"].isVisible():
+            self.window.views["build"].put_on_bench(then)
+            return
+        if self._run_status() and self._train.isVisible():
             self._train.trainer.open_on_bench()
+        then()
 
     def give_back(self) -> None:
         if board := self.board:

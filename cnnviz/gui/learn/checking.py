@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from PySide6.QtCore import QCoreApplication, QEvent
+from ziamath.zmath import tex2mml  # type: ignore[attr-defined]
 
 from cnnviz.core.arrays import Array
 from cnnviz.course.claims import Claim, are_near, fill_readings
@@ -68,13 +69,15 @@ class Checker:
         # Called when a step is on show ("start"), and when its exercise is solved ("end").
         self.on_show: Callable[[Lesson, int, str], object] = lambda *_: None
         self._complaints: list[str] = []
+        # Those of the step that is being checked.
+        self._formulas: set[str] = set()
         self.session.said.connect(self._hear)
 
     def check(self, lesson: Lesson) -> Report:
         """The first mistake of each step."""
         report = Report()
         for number, step in enumerate(lesson.steps):
-            report.warnings += _loose_marking(step)
+            self._formulas.clear()
             try:
                 with step.source.locating_errors():
                     self._check_step(lesson, number)
@@ -83,6 +86,7 @@ class Checker:
             except LessonError as mistake:
                 if str(mistake) not in report.mistakes:
                     report.mistakes.append(str(mistake))
+            report.warnings += _loose_marking(step) + _unknown_commands(step, self._formulas)
         return report
 
     def _hear(self, text: str, is_error: bool) -> None:
@@ -179,7 +183,9 @@ class Checker:
             raise WordsError(found[0][:6], "this {{ is not closed with }} on the same line.")
         if found := re.search(r"^##[^#\s].*", prose, re.MULTILINE):
             raise WordsError(found[0], "a step's title needs a space after its ##.")
-        return markup(text, lesson, self.session.theme).links
+        made = markup(text, lesson, self.session.theme)
+        self._formulas.update(made.formulas)
+        return made.links
 
     def _check_links(self, links: list[tuple[str, str]]) -> None:
         page = self._page
@@ -295,6 +301,13 @@ def _loose_marking(step: Step) -> list[str]:
         if question.within > half * 1.001:
             return [f"“{step.title}” accepts wrongly rounded answers. Use within = {half:g}."]
     return []
+
+
+def _unknown_commands(step: Step, formulas: set[str]) -> list[str]:
+    """The typesetter takes a command that it does not know for a name, and prints it."""
+    names = re.findall(r"<mi[^>]*>(\\[a-zA-Z]+)</mi>", "".join(map(tex2mml, formulas)))
+    unknown = sorted(set(names) - {r"\V", r"\W", r"\G"})
+    return [f"“{step.title}” has a formula with the unknown command {name}." for name in unknown]
 
 
 def _type_answer(card: ExerciseCard, values: Array) -> bool:

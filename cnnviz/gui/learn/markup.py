@@ -32,6 +32,7 @@ class Markup(NamedTuple):
     images: dict[str, QImage]
     # Each link's scheme and what follows it.
     links: list[tuple[str, str]]
+    formulas: Sequence[str] = ()
 
 
 def split_link(address: str) -> tuple[str, str]:
@@ -48,7 +49,7 @@ def markup(text: str, lesson: Lesson | None, theme: Theme, ratio: float = 1.0) -
     for name in ("text", "image", "link_open", "link_close", "math_inline", "math_block"):
         rules[name] = getattr(writer, name)
     rules["table_open"] = lambda *_: '<table cellspacing="0" cellpadding="3">'
-    return Markup(parser.render(text).strip(), writer.images, writer.links)
+    return Markup(parser.render(text).strip(), writer.images, writer.links, writer.formulas)
 
 
 class _Writer:
@@ -56,6 +57,7 @@ class _Writer:
         self.lesson, self.theme, self.ratio = lesson, theme, ratio
         self.images: dict[str, QImage] = {}
         self.links: list[tuple[str, str]] = []
+        self.formulas: list[str] = []
         self._explained: set[str] = set()
         # What will close the link that is open.
         self._closing = ""
@@ -119,6 +121,7 @@ class _Writer:
             renderer = QSvgRenderer(formula_svg(latex, self.theme, 16 if inline else 18, inline))
         except Exception as error:  # The typesetter has no error of its own.
             raise WordsError(words, f"this formula cannot be typeset: {words[:60]}") from error
+        self.formulas.append(latex)
         size = renderer.viewBoxF().size()
         shrink = min(1, WIDEST / max(1, size.width()), TALLEST_FORMULA / max(1, size.height()))
         size *= self.ratio * shrink

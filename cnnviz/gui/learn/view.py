@@ -140,13 +140,7 @@ class View(QWidget):
 
     def take_to_explore(self) -> None:
         """The user's own work is then one Undo away."""
-        bench = self.session.bench
-        self.director.borrowed.put_on_bench()
-        setup, place = bench.setup, bench.place
-        self.main.show_view("explore")
-        bench.put("Take from the lesson", setup, at=place.address)
-        bench.look(focus=place.focus, mode=place.mode)
-        self.session.say("This is the lesson's network and input. Undo brings back your own.")
+        self.director.borrowed.put_on_bench(self._leave_with_the_bench)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Enter presses the button that has the focus, so answering and going on are one key.
@@ -185,6 +179,14 @@ class View(QWidget):
             self._reading.cancel()
         self.player.stop()
         self.director.give_back()
+
+    def _leave_with_the_bench(self) -> None:
+        bench = self.session.bench
+        setup, place = bench.setup, bench.place
+        self.main.show_view("explore")
+        bench.put("Take from the lesson", setup, at=place.address)
+        bench.look(focus=place.focus, mode=place.mode)
+        self.session.say("This is the lesson's network and input. Undo brings back your own.")
 
     def _finish_lesson(self) -> None:
         lesson = self.player.lesson
