@@ -66,4 +66,4 @@ def subject_of(window: "MainWindow") -> Subject:
     if not (train and experiment and experiment.standing.step):
         return subject
     charts = {name: chart_still(name, train.paint_chart, experiment.run) for name in train.charts}
-    return replace(subject, snapshots=train.snapshots, charts=charts)
+    return replace(subject, snapshots=train.snapshots, charts=charts, watched=train.filter_layer)

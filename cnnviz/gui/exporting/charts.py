@@ -13,6 +13,7 @@ from cnnviz.export.api import AnyPath, look_of, save_still
 from cnnviz.export.choices import CHARTS, require_one_of
 from cnnviz.export.figure import Figure, to_image
 from cnnviz.export.stills import Still
+from cnnviz.files.datasets import BUILT_IN
 from cnnviz.paint.canvas import Canvas
 from cnnviz.paint.theme import Theme
 
@@ -34,7 +35,9 @@ def chart_still(name: str, paint: PaintChart, run: "Run") -> Still:
         paint(name, canvas.painter, PLOT, theme)
 
     network = run.snapshots[-1].network.name
-    record = {"network": network, "layer": None, "shows": f"{name} chart", "data": run.data.name}
+    record = {"network": network, "layer": None, "shows": f"{name} chart"}
+    if run.data.name in BUILT_IN:  # The name of the user's own folder may be a person's.
+        record["data"] = run.data.name
     figure = Figure(WIDTH, HEIGHT, draw, f"{network} · {CHARTS[name]}", record)
     return Still(f"{name}-chart", lambda _: figure)
 

@@ -78,6 +78,8 @@ class Subject:
     unfolded: frozenset[str] = frozenset()
     snapshots: Sequence["Snapshot"] = ()
     charts: Mapping[str, Still] = field(default_factory=dict)
+    # The layer whose filters the Train view shows.
+    watched: str | None = None
 
     def kinds(self) -> dict[str, str]:
         kinds: dict[str, str] = {}
@@ -132,6 +134,8 @@ class Subject:
                 layer=home_of(self.frame.trace, cell) or cell.tensor.layer,
                 map=cell.at[0],
             )
+        elif source == TRAINING_ANIMATION:
+            selection = selection.changed(kind=source, layer=self.watched)
         elif source:
             selection = selection.changed(kind=source)
         return self.settled(selection.of_kind(selection.kind))

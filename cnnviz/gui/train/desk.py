@@ -194,7 +194,7 @@ class Desk(QWidget):
         self.refresh()
 
     def _open_menu(self, source: str, hit: object, place: QPoint) -> None:
-        menu, has_run = QMenu(self), self.trainer.experiment is not None
-        add_item(menu, "Export this…", lambda: self.main.export(source), has_run)
+        menu, has_learned = QMenu(self), self.trainer.trained is not None
+        add_item(menu, "Export this…", lambda: self.main.export(source), has_learned)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         menu.popup(place)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from cnnviz.core.arrays import Progress
+from cnnviz.core.network import Network
 from cnnviz.core.training import BatchTooLarge, Evaluation, Snapshot, all_cores, warm_up
 from cnnviz.errors import UserError
 from cnnviz.gui.jobs import Job
@@ -17,6 +18,7 @@ from cnnviz.gui.session import Session
 from cnnviz.gui.train import stop_offering
 from cnnviz.gui.train.garbage import without_full_collections
 from cnnviz.gui.train.latest import Latest
+from cnnviz.workbench.experiment import Experiment
 from cnnviz.workbench.training import SYMBOLS, Trainer
 from cnnviz.workbench.watching import Watch, WatchedPass, trace_watched
 
@@ -96,12 +98,20 @@ class Driver(QObject):
         return self.trainer.source == SYMBOLS and self.trainer.panel == "data"
 
     @property
+    def shown(self) -> tuple[Experiment, Network, int] | None:
+        """The run, its weights on show and their batch. None while a worker replaces the run."""
+        experiment, shown = self.trainer.experiment, self.trainer.shown
+        if experiment and shown and experiment is self.trainer.experiment:
+            return experiment, *shown
+        return None
+
+    @property
     def watched_pass(self) -> WatchedPass | None:
         """The watched picture's pass. A large network's may lag, and says which batch it is of."""
-        experiment, shown, drawing = self.trainer.experiment, self.trainer.shown, self.watch.drawing
-        if not (experiment and shown):
+        if not (shown := self.shown):
             return None
-        (network, step), numbers = shown, experiment.run.validation_numbers
+        experiment, network, step = shown
+        drawing, numbers = self.watch.drawing, experiment.run.validation_numbers
         number = int(numbers[self.watch.picture % len(numbers)])
         subject = experiment, number, tuple(stroke.tobytes() for stroke in drawing)
         self._watched_pass.get(

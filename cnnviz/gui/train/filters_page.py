@@ -63,9 +63,12 @@ def draw_stack(
     values: Array,
     shape: Shape,
     ramp: str,
-    rgb: bool = False,
+    rgb: tuple[int, ...] = (),
 ) -> int:
-    """A tile for each of the first rows of `values`, seen in that shape. Gives how many fit."""
+    """A tile for each of the first rows of `values`, seen in that shape. Gives how many fit.
+
+    To draw the tiles in colour, `rgb` says which channels are red, green and blue.
+    """
     theme, own_shape = canvas.theme, values.shape[1:]
     shown = (min(shape[0], MOST_SLICES if len(shape) == 3 else MOST_CELLS), *shape[1:])
     rows = values[:MOST_TILES].reshape(-1, math.prod(shape))[:, : math.prod(shown)]
@@ -73,7 +76,7 @@ def draw_stack(
     places = tiled(shown[1:] if rgb else shown)
     if rgb:
         levels = rows.reshape(-1, *shown).swapaxes(0, 1) / (2 * scale.high) + 0.5
-        colours = rgb_colours(levels)
+        colours = rgb_colours(levels[list(rgb)])
     else:
         ground = np.uint32(QColor(theme.panel).rgb())
         colours = np.where(places >= 0, scale.colours(rows, theme)[:, places.clip(0)], ground)
@@ -122,12 +125,12 @@ class Filters(Scene):
         return self.trainer.shown, self.watch.layer, self.watch.movement
 
     def draw(self, canvas: Canvas, rect: QRectF, snapshot: Snapshot | None = None) -> None:
-        experiment = self.trainer.experiment
-        shown = (snapshot.network, snapshot.step) if snapshot else self.trainer.shown
-        if not (experiment and shown):
+        if not (shown := self.driver.shown):
             draw_placeholder(canvas, rect, NO_RUN)
             return
-        network, step = shown
+        experiment, network, step = shown
+        if snapshot:
+            network, step = snapshot.network, snapshot.step
         layer = filter_layer(network, watched_layer(network, self.watch.layer))
         if layer is None:
             draw_placeholder(canvas, rect, "No filters come before this layer.")
@@ -142,7 +145,9 @@ class Filters(Scene):
         reads_picture = (
             network.architecture[layer].sources == (INPUT,) or shape == network.input_shape
         )
-        rgb = reads_picture and len(shape) == 3 and shape[0] == 3
+        rgb: tuple[int, ...] = ()
+        if reads_picture and len(shape) == 3 and shape[0] == 3:
+            rgb = (2, 1, 0) if network.preparation and network.preparation.bgr else (0, 1, 2)
         room = rect.adjusted(0, TITLE, 0, 0)
         note = _note(step, draw_stack(canvas, room, name, weights, shape, "weight", rgb), count)
         if len(shape) == 3 and shape[0] > 1 and not rgb:

@@ -37,15 +37,17 @@ class Layers(Scene):
         return 1
 
     def draw(self, canvas: Canvas, rect: QRectF) -> None:
-        theme, check, shown = canvas.theme, shown_check(self.trainer), self.trainer.shown
-        if not (check and shown):
+        theme, experiment, viewed = canvas.theme, self.trainer.experiment, self.trainer.viewed
+        if not experiment:
             draw_placeholder(canvas, rect, NO_RUN)
             return
+        standing = experiment.standing
+        check = viewed.check if viewed else standing.checks[-1]
         widest = max(map(text_width, [*check.dead_channels, *check.gradient_sizes]), default=0)
         names = min(widest + 8, 0.5 * rect.width())
         line = QRectF(0, draw_title(canvas, rect, "Dead channels").top(), rect.width(), ROW)
         for layer, dead in check.dead_channels.items():
-            count = shown[0].architecture[layer].shape[0]
+            count = standing.network.architecture[layer].shape[0]
             bar = _labelled(canvas, line, names, layer, f"{len(dead)} of {count}")
             canvas.fill(bar, theme.tint(theme.forward, 0.3))
             width = bar.width() / count

@@ -154,8 +154,13 @@ class RunsPage(QWidget):
 
     def _ask_to_delete(self) -> None:
         if run := self.chosen:
-            task = Task("", lambda _: self.trainer.earlier.delete(run.number))
             self.driver.session.say(
                 f"Delete run {run.number}, with its weights? This cannot be undone.",
-                [("Delete it", lambda: self.driver.do(task))],
+                [("Delete it", lambda: self._delete(run.number))],
             )
+
+    def _delete(self, number: int) -> None:
+        """In its turn, as a worker may be adding to the earlier runs."""
+        self.driver.do(Task("", lambda _: self.trainer.earlier.delete(number)))
+        if self.driver.is_running:
+            self.driver.session.say(f"Run {number} will be deleted when training pauses or ends.")

@@ -72,6 +72,15 @@ class View(QWidget):
     def trained_network(self) -> Network | None:
         return self.trainer.trained if self.is_built else None
 
+    @property
+    def filter_layer(self) -> str | None:
+        """The one whose filters are on show."""
+        from cnnviz.gui.train.filters_page import filter_layer, watched_layer
+
+        if not (network := self.trainer.trained):
+            return None
+        return filter_layer(network, watched_layer(network, self.desk.driver.watch.layer))
+
     def show_panel(self, name: str) -> None:
         self.trainer.choose(panel=name)
 

@@ -208,3 +208,20 @@ def test_the_train_view_gives_its_charts_and_filters(window, bench, tmp_path):
     export_to(dialog, tmp_path / "a.gif")
     settle(window)
     assert len(frames_of(tmp_path / "a.gif")) == len(view.snapshots) > 1
+
+
+def test_train_exports_the_layer_on_show_and_not_the_datas_name(window, bench, tmp_path):
+    pokes.open_network(bench, Network.untrained(SMALL, 9, name="small"))
+    window.show_view("train")
+    view = window.view("train")
+    view.trainer.choose_data(save_bars(tmp_path))
+    settle(window)
+    view.desk.driver.start(batches=2)
+    settle(window)
+    view.desk.driver.watch.layer = "softmax1"
+    dialog = opened(window, "training filters")
+    assert dialog.selection.layer == "dense1"
+    pick(window, dialog, kind="Training: loss")
+    export_to(dialog, tmp_path / "a.png")
+    settle(window)
+    assert b"bars" not in (tmp_path / "a.png").read_bytes()
