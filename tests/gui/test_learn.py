@@ -425,6 +425,18 @@ def test_the_download_is_offered_and_can_be_skipped(window, monkeypatch):
     assert view.map.isVisible()
 
 
+def test_the_download_button_does_nothing_once_its_step_is_left(window, monkeypatch):
+    open_step(window, "famous-networks", "Cat or dog?")
+    monkeypatch.setattr(pretrained, "load_pretrained", lambda _: None)
+    player = window.view("learn").player
+    fetch = named(player, "Download it")
+    player.go(0)
+    fetch.click()
+    assert not any(job.title.startswith("Downloading") for job in window.session.jobs.running)
+    settle(window)
+    assert player.area.widget() is player.page
+
+
 def test_a_teachers_file_reloads_and_recovers_from_a_mistake(window, tmp_path):
     def save(old, new):
         path = write(tmp_path, old, new)

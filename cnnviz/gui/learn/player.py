@@ -240,6 +240,8 @@ class LessonPlayer(QWidget):
         self._say(DOWNLOAD, "", label(problem, "error", wrap=True), holder(row(fetch, skip, None)))
 
     def _download(self) -> None:
+        if not self.needs_download:  # The offer stays on screen until the next step is ready.
+            return
         self._say("Downloading…")
         self._job = self.session.jobs.start(
             f"Downloading {pretrained.NAME}",
