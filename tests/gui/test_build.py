@@ -254,3 +254,10 @@ def test_a_name_that_is_being_typed_is_kept_on_closing(build):
     QTest.keyClicks(build.name, "mine")
     build.closing()
     assert build.board.draft.name == "mine"
+
+
+def test_saving_a_broken_design_by_key_says_why_not(window, build):
+    build.board.set("conv1", size=99)
+    build.table.setFocus()
+    press(window, Qt.Key_S, Qt.ControlModifier)
+    assert "Mend the design" in window.banner.message.text()

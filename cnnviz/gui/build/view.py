@@ -174,6 +174,8 @@ class View(QWidget):
             self.paste_code(QGuiApplication.clipboard().text())
         elif event.matches(QKeySequence.StandardKey.Save):
             self.buttons["save"].click()
+            if self.board.survey.architecture is None:
+                self.session.say("Mend the design before saving it. Until then it is kept here.")
         elif self.table.hasFocus() and (event.key() == Qt.Key.Key_Insert or event.text() == "+"):
             self.buttons["add"].showMenu()
         elif self.table.hasFocus() and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
