@@ -247,6 +247,11 @@ def test_pointing_at_a_number_of_another_pass_lights_nothing(window, explore):
     assert not explore.overview.lit
 
 
+def test_a_number_of_another_pass_has_no_questions_in_its_menu(explore):
+    menu = explore.menu_for("closeup", Hit("elsewhere", Cell(Tensor("conv1"), (0, 99, 99))))
+    assert [action.text() for action in menu.actions()] == ["Export this…"]
+
+
 def test_a_change_is_painted_whole_though_a_corner_was_repainted_first(window, bench, explore):
     with QSignalBlocker(window.session):
         bench.go(Place("backward"))

@@ -113,7 +113,7 @@ class ExploreView(QWidget):
 
     def menu_for(self, name: str, hit: Hit | None) -> QMenu:
         menu, bench = QMenu(self), self.bench
-        if hit and hit.cell and bench.story:
+        if hit and hit.cell and bench.story and bench.story.trace.has(hit.cell):
             cell, story = hit.cell, bench.story
             frame = story.frame_at(bench.playhead, Focus(cell))
 
