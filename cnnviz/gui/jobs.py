@@ -15,6 +15,14 @@ from cnnviz.errors import Cancelled, UserError
 Result = TypeVar("Result")
 
 
+def soon(owner: QObject, act: Callable[[], object]) -> None:
+    """As QTimer.singleShot(0), which never lets go of `act` if its owner is deleted first."""
+    timer = QTimer(owner, singleShot=True)
+    timer.timeout.connect(act)
+    timer.timeout.connect(timer.deleteLater)
+    timer.start(0)
+
+
 @dataclass(eq=False)
 class Job:
     # Shown with a progress bar. A job without a title is not shown.
@@ -75,7 +83,7 @@ class Jobs(QObject):
         self.running.append(job)
         job.thread.start()
         # Later, as the caller may be painting, and a progress bar repaints as soon as it is set.
-        QTimer.singleShot(0, self, self.changed.emit)
+        soon(self, self.changed.emit)
         return job
 
     def close(self) -> None:

@@ -4,7 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QByteArray, QSize, Qt, QTimer
+from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QMainWindow, QStackedWidget, QWidget
 
@@ -16,6 +16,7 @@ from cnnviz.gui.banner import Activity, Banner, Readout
 from cnnviz.gui.dialogs import open_dialog
 from cnnviz.gui.documents import PICTURES, Documents
 from cnnviz.gui.explore.view import ExploreView
+from cnnviz.gui.jobs import soon
 from cnnviz.gui.session import Session
 from cnnviz.gui.style import apply_theme
 from cnnviz.gui.widgets import (
@@ -93,7 +94,7 @@ class MainWindow(QMainWindow):
             # A small screen must also have room for the title bar.
             self.resize(QSize(1440, 900).boundedTo(self.screen().availableSize() - QSize(4, 36)))
         self.explore.setFocus()
-        QTimer.singleShot(0, self, self._greet)
+        soon(self, self._greet)
 
     def _bar(self) -> QWidget:
         self.tabs = Tabs("tab", spacing=2)

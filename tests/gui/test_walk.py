@@ -1,3 +1,10 @@
+import gc
+import weakref
+
+from PySide6.QtCore import QCoreApplication, QEvent
+
+import cnnviz
+from tests.gui.driving import settle
 from tests.gui.walking import Walk
 
 
@@ -9,3 +16,15 @@ def test_a_short_random_walk(qapp, tmp_path):
             if number % 10 == 0:
                 walk.check_fully()
     assert walk.counts["screens compared"] > 0
+
+
+def test_a_window_that_is_closed_in_the_middle_of_a_change_is_freed(qapp):
+    window = cnnviz.show()
+    settle(window)
+    session = weakref.ref(window.session)
+    window.show_view("build")
+    window.close()
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    del window
+    gc.collect()
+    assert session() is None

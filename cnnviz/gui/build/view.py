@@ -20,7 +20,7 @@ from cnnviz.gui.build.menus import fill_designs, fill_kinds
 from cnnviz.gui.build.table import LayerTable
 from cnnviz.gui.dialogs import ask_to_save, open_dialog
 from cnnviz.gui.icons import icon
-from cnnviz.gui.jobs import Job
+from cnnviz.gui.jobs import Job, soon
 from cnnviz.gui.widgets import (
     ShortLabel,
     button,
@@ -189,7 +189,7 @@ class View(QWidget):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._top.setFixedHeight(min(max(round(0.34 * self.height()), 218), 480))
         self.landmarks["editor"].setFixedWidth(min(max(round(0.225 * self.width()), 228), 340))
-        QTimer.singleShot(0, self, self._describe)
+        soon(self, self._describe)
 
     def _button(
         self, key: str, text: str, tip: str, do: Callable[[], object], kind: str = ""
