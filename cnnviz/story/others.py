@@ -4,7 +4,6 @@ A huge step on one picture seldom raises that picture's loss: the network just g
 to everything. The overshoot shows only on the others.
 """
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from cnnviz.core.arrays import Array
 from cnnviz.core.trace import Trace
 from cnnviz.core.update import Update
 from cnnviz.files.samples import samples_for
+from cnnviz.story.caching import cached_while_alive
 
 MOST_MULTIPLICATIONS = 3_000_000
 
@@ -27,7 +27,7 @@ class Others(NamedTuple):
         return self.right_before - self.right_after >= 0.2 * self.pictures
 
 
-@lru_cache(maxsize=1)
+@cached_while_alive
 def on_other_pictures(update: Update) -> Others | None:
     """None unless the network is small, and there are samples of its classes."""
     old = update.before.network

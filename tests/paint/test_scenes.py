@@ -1,7 +1,9 @@
 """Every scene, for any network: it draws, nothing collides, and its numbers are the trace's."""
 
+import gc
 import math
 import re
+import weakref
 from functools import partial
 from itertools import combinations
 
@@ -389,3 +391,15 @@ def test_the_overview_says_what_it_shows_of_a_colour_input():
     # Filters in their own colours have no use for the scale of weights.
     assert not texts(Still()) & {"filters", "channel 0"}
     assert "channel 0" in texts(Still(gradients_from=0))
+
+
+def test_a_pass_that_has_been_painted_is_not_kept_alive():
+    """With a large network, that would be gigabytes."""
+    network = cnnviz.load("digits")
+    story = Story(network.trace(np.abs(strategies.random_input(network)), 0))
+    for segment in story.timeline.segments:
+        closeup(story, segment.last)
+    watched = [weakref.ref(story.update), *map(weakref.ref, story.trace)]
+    del story
+    gc.collect()
+    assert not any(each() for each in watched)

@@ -1,7 +1,5 @@
 """The weights move."""
 
-from functools import lru_cache
-
 import numpy as np
 from PySide6.QtCore import QRectF
 
@@ -14,6 +12,7 @@ from cnnviz.paint.grids import Grid, draw_line, draw_row, single
 from cnnviz.paint.maps import Sheet, mark
 from cnnviz.paint.scales import UNCOLOURED, Scale, around_zero
 from cnnviz.paint.scenes.stage import Stage
+from cnnviz.story.caching import cached_while_alive
 from cnnviz.story.equations import Shown, update_lines
 from cnnviz.story.numbers import full, rate_text
 
@@ -93,7 +92,7 @@ def update(stage: Stage) -> None:
         )
 
 
-@lru_cache(maxsize=1)
+@cached_while_alive
 def _scale_of_both(step: Update, tensor: Tensor) -> Scale:
     """A large step can take a weight far beyond all the old ones."""
     return around_zero("weight", step.before.array(tensor), step.after.array(tensor))

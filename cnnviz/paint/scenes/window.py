@@ -23,6 +23,7 @@ from cnnviz.paint.maps import (
 from cnnviz.paint.scales import for_shares
 from cnnviz.paint.scenes import channels
 from cnnviz.paint.scenes.stage import Stage, window_of
+from cnnviz.story.caching import cached_while_alive
 from cnnviz.story.equations import Line, Shown, equation, product, shown_factor
 from cnnviz.story.numbers import number
 
@@ -87,7 +88,7 @@ def _spread_places(window: Window) -> Array:
     return np.asarray(window.spread(numbered) + PADDING)
 
 
-@lru_cache(maxsize=2)
+@cached_while_alive
 def _by_turned_filter(record: LayerTrace, channel: int) -> Array:
     assert record.output_grad is not None
     window, result = window_of(record), np.empty_like(record.input[:1])
