@@ -4,6 +4,9 @@
 
 Each time runs from the event to the end of the repaint that it causes. Run it on a display, or
 under xvfb-run; set QT_SCALE_FACTOR=2 for a dense screen.
+
+A shared processor can halve its speed from one moment to the next. So a fixed loop is timed between
+events, and a second figure is given for the events around which that ran at its usual speed.
 """
 
 import argparse
@@ -32,10 +35,20 @@ def timed(action):
     return 1000 * (time.perf_counter() - start)
 
 
-def report(name, times):
+def fixed_loop():
+    start = time.perf_counter()
+    sum(number * number for number in range(10_000))
+    return time.perf_counter() - start
+
+
+def report(name, events):
+    times, loops = np.array([(spent, fixed_loop()) for spent in events]).T
+    is_steady = np.maximum(loops, np.roll(loops, 1)) < 1.25 * np.percentile(loops, 2)
     median, high = np.percentile(times, [50, 95])
     print(
-        f"{name:<10} median {median:.1f}, 95% {high:.1f}, worst {max(times):.1f} ms; n={len(times)}"
+        f"{name:<10} median {median:.1f}, 95% {high:.1f}, worst {max(times):.1f} ms; "
+        f"n={len(times)}. Of the {is_steady.mean():.0%} at full speed: "
+        f"95% {np.percentile(times[is_steady], 95):.1f} ms"
     )
 
 
@@ -114,14 +127,14 @@ def main():
         window.session.bench.change("Right answer", label=8)
         settle(window)
         if name == "digits":
-            report("playback", list(playback(window, 0.05)))
-            report("pointing", list(pointing(window)))
+            report("playback", playback(window, 0.05))
+            report("pointing", pointing(window))
             window.session.bench.go(Place("forward"))
-            report("pen move", list(pen_moves(window)))
-            report("editing", list(editing(window)))
+            report("pen move", pen_moves(window))
+            report("editing", editing(window))
         else:
-            report("playback", list(playback(window, 0.1)))
-            report("scrolling", list(scrolling(window)))
+            report("playback", playback(window, 0.1))
+            report("scrolling", scrolling(window))
         window.close()
 
 
