@@ -20,6 +20,7 @@ os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 from PySide6.QtWidgets import QApplication
 
+from cnnviz.gui.session import Session
 from tests.gui.driving import settle
 from tests.gui.walking import Walk
 
@@ -48,6 +49,7 @@ def memory_of(walk):
         "MB in use": (malloc.uordblks + malloc.hblkhd) >> 20,
         "Thousands of Python objects": sys.getallocatedblocks() // 1000,
         "Widgets": len(QApplication.allWidgets()),
+        "Windows' sessions": sum(type(thing) is Session for thing in gc.get_objects()),
         # This counts what has been freed between blocks in use too, so it comes and goes.
         "MB resident": pages * os.sysconf("SC_PAGE_SIZE") >> 20,
     }
