@@ -1,5 +1,6 @@
 """The main window: a bar, and four views that share one network and one input."""
 
+import gc
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -243,6 +244,8 @@ class MainWindow(QMainWindow):
             if hasattr(view, "closing"):
                 view.closing()
         self.session.jobs.close()
+        # Learn and Train's workers freeze all objects, and this window could then never be freed.
+        gc.unfreeze()
         self.session.settings.geometry = bytes(self.saveGeometry().data())
         self.session.save_settings()
 

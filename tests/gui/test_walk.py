@@ -1,4 +1,5 @@
 import gc
+import time
 import weakref
 
 from PySide6.QtCore import QCoreApplication, QEvent
@@ -28,3 +29,13 @@ def test_a_window_that_is_closed_in_the_middle_of_a_change_is_freed(qapp):
     del window
     gc.collect()
     assert session() is None
+
+
+def test_what_a_worker_freezes_while_the_window_closes_is_thawed(window):
+    def freeze_late(progress):
+        time.sleep(0.2)
+        gc.freeze()
+
+    window.session.jobs.start("", freeze_late)
+    window.close()
+    assert gc.get_freeze_count() == 0

@@ -87,9 +87,6 @@ class View(QWidget):
         stage = self.player.page.visit.start
         return stage.view == "build" and stage.training is not None
 
-    def closing(self) -> None:
-        gc.unfreeze()
-
     def show_map(self) -> None:
         self._put_away()
         self._watcher.path = None

@@ -1,6 +1,5 @@
 """The Train view's shell. What is heavy is imported on a worker, then built a piece at a time."""
 
-import gc
 import sys
 from collections.abc import Callable, Iterator
 from importlib import import_module
@@ -129,8 +128,6 @@ class View(QWidget):
         self._closed = True
         if self._desk:
             self._desk.driver.close()
-        # This window was frozen with everything else, and could otherwise never be freed.
-        gc.unfreeze()
 
     def event(self, event: QEvent) -> bool:
         """Here Save means the run's weights, not a moment of Explore."""
