@@ -1,8 +1,6 @@
 """The overview's pictures. A column's maps are coloured all at once, as one tall image."""
 
 import math
-from collections.abc import Hashable
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from PySide6.QtCore import QRectF
@@ -15,6 +13,7 @@ from cnnviz.paint.canvas import Canvas
 from cnnviz.paint.columns import Column
 from cnnviz.paint.scales import Scale, Scales, around_zero, image_of, rgb_colours
 from cnnviz.paint.theme import Theme
+from cnnviz.story.caching import cached_while_alive
 
 
 def strongest_slices(weight: Array) -> Array:
@@ -45,7 +44,8 @@ def column_images(
         colours = scale.colours(maps, theme)
     images = [_one_below_the_other(colours)]
     if column.filter_side:
-        images.append(_filter_image(scales, column.name, channels, theme))
+        network, in_colour = scales.trace.network, has_colour_filters(scales, column.name)
+        images.append(_filter_image(network, column.name, channels, in_colour, theme))
     return images
 
 
@@ -53,31 +53,22 @@ def _one_below_the_other(colours: Array) -> QImage:
     return image_of(colours.reshape(-1, colours.shape[-1]))
 
 
-# While the pen moves, the maps change but the filters do not.
-_filter_images: WeakKeyDictionary[Network, dict[Hashable, QImage]] = WeakKeyDictionary()
-
-
-def _filter_image(scales: Scales, layer: str, channels: range, theme: Theme) -> QImage:
-    known, key = _filter_images.setdefault(scales.trace.network, {}), (layer, channels, theme.name)
-    if key not in known:
-        known[key] = _one_below_the_other(_filter_colours(scales, layer, channels, theme))
-    return known[key]
-
-
 def has_colour_filters(scales: Scales, layer: str) -> bool:
     return scales.input_is_colour and scales.trace[layer].sources == (INPUT,)
 
 
-def _filter_colours(scales: Scales, layer: str, channels: range, theme: Theme) -> Array:
-    """A filter on a colour picture is drawn in colour; any other by its strongest slice."""
-    weight = scales.trace[layer].params["weight"][channels.start : channels.stop]
-    if has_colour_filters(scales, layer):
+@cached_while_alive
+def _filter_image(
+    network: Network, layer: str, channels: range, in_colour: bool, theme: Theme
+) -> QImage:
+    """In colour, or else each by its strongest slice. A moving pen changes no filter."""
+    weight = network.params[layer]["weight"][channels.start : channels.stop]
+    if in_colour:
         levels = 0.5 + weight / (2 * np.abs(weight).max(axis=(1, 2, 3), keepdims=True) + 1e-30)
-        preparation = scales.trace.network.preparation
-        order = -1 if preparation and preparation.bgr else 1
-        return rgb_colours(levels[:, ::order].swapaxes(0, 1))
+        order = -1 if network.preparation and network.preparation.bgr else 1
+        return _one_below_the_other(rgb_colours(levels[:, ::order].swapaxes(0, 1)))
     slices = weight[np.arange(len(weight)), strongest_slices(weight)]
-    return around_zero("weight", slices).colours(slices, theme)
+    return _one_below_the_other(around_zero("weight", slices).colours(slices, theme))
 
 
 def draw_stack(canvas: Canvas, rects: list[QRectF], image: QImage) -> None:
