@@ -184,7 +184,8 @@ class Overview:
             else:
                 # Just outside, as a line on the edge would hide much of a small map.
                 grids = column.maps[:count] + column.filters[:count]
-                canvas.outlines([grid.adjusted(-0.5, -0.5, 0, 0) for grid in grids], theme.border)
+                borders = [grid.adjusted(-0.5, -0.5, 0.5, 0.5) for grid in grids]
+                canvas.outlines(borders, theme.border)
         self._draw_skips(canvas, visible)
 
     def _within(self, visible: QRectF) -> list[Column]:
