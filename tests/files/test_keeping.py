@@ -152,6 +152,33 @@ def test_a_file_that_appears_during_a_save_need_not_be_replaced(tmp_path):
     assert {p.name: p.read_text() for p in tmp_path.iterdir()} == {"net": "theirs", "free": "ours"}
 
 
+def refuse_to_move(monkeypatch, times):
+    """As Windows does while another program has the file open."""
+    refusals, replace = iter(range(times)), Path.replace
+
+    def busy(source, target):
+        if next(refusals, None) is not None:
+            raise PermissionError(13, "Access is denied")
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", busy)
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+
+
+def test_a_save_waits_for_a_file_that_is_briefly_in_use(path, monkeypatch):
+    refuse_to_move(monkeypatch, 3)
+    save_bytes(path, b"new")
+    assert path.read_bytes() == b"new"
+
+
+def test_a_file_that_stays_in_use_is_kept_and_the_error_says_why(path, monkeypatch):
+    old = path.read_bytes()
+    refuse_to_move(monkeypatch, 100)
+    with pytest.raises(UserError, match="cannot write it: it is open in another program"):
+        save_bytes(path, b"new")
+    assert path.read_bytes() == old and list(path.parent.iterdir()) == [path]
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no such modes")
 def test_a_private_file_stays_private(path):
     path.chmod(0o600)

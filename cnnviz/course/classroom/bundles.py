@@ -26,7 +26,7 @@ from cnnviz.course.lessons.loading import NeedsDownload
 from cnnviz.course.lessons.visit import Visit
 from cnnviz.errors import UserError
 from cnnviz.files.storage.reading import reading
-from cnnviz.files.storage.saving import saving
+from cnnviz.files.storage.saving import move, saving
 from cnnviz.files.storage.staging import staging_in
 
 VERSION = 1
@@ -88,8 +88,8 @@ def install_bundle(path: Path, progress: Progress = no_progress) -> Path:
         home = _home_for(new)
         with reading(home):
             if home.exists():
-                home.rename(Path(room, "old"))
-            new.path.rename(home)
+                move(home, Path(room, "old"))
+            move(new.path, home)
     return home
 
 

@@ -104,8 +104,9 @@ def stored_array(stored: Any, name: str, shape: tuple[int, ...]) -> Array:
     """A finite float32 array of this shape, checked before it is read."""
     if name not in stored.keys():  # noqa: SIM118 - it is not a dictionary
         raise UserError(f"{name} is missing.")
-    described = stored.get_slice(name)
-    if described.get_dtype() != "F32" or tuple(described.get_shape()) != shape:
+    # A slice keeps the file open, so none gets a name that an error's traceback would hold on to.
+    found = stored.get_slice(name).get_dtype(), tuple(stored.get_slice(name).get_shape())
+    if found != ("F32", shape):
         raise UserError(f"{name} should be float32 with shape {shape}.")
     values = stored.get_tensor(name)
     if not np.isfinite(values).all():

@@ -120,13 +120,13 @@ class Player(QObject):
         if self.bench.mode not in ("arithmetic", "formula", "code"):
             self._playhead = self.bench.playhead
             self.bench.look(mode="arithmetic")
-        self._last_tick = time.monotonic()
+        self._last_tick = time.perf_counter()
         self._timer.start()
         self.advance(0)
         self.playing_changed.emit()
 
     def _tick(self) -> None:
-        now = time.monotonic()
+        now = time.perf_counter()  # On Windows, monotonic() may move only every 16 ms.
         # After a stall, carry on from where it was instead of leaping ahead.
         elapsed, self._last_tick = min(now - self._last_tick, 0.1), now
         self.advance(elapsed * self.speed)
