@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from cnnviz.cli.console import progress_bar, say
 from cnnviz.cli.options import (
     epochs_option,
     force_option,
@@ -13,7 +14,6 @@ from cnnviz.cli.options import (
     look_options,
     network_options,
     parse_label,
-    progress_bar,
     tidy_option,
 )
 from cnnviz.cli.passes import note_on_gradients, setup_for, story_of, trained_run
@@ -128,7 +128,7 @@ def command(
         raise UserError("Give a picture, a sample such as drawn-3, --sandbox or --training.")
     with progress_bar("Animating") as progress:
         save_animation(animation, out, look, video, progress)
-    click.echo(click.format_filename(out))
+    say(out)
 
 
 def _of_pass(

@@ -1,34 +1,24 @@
 """cnnviz classify"""
 
 import math
-import os
-import sys
-from pathlib import Path
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
 import numpy as np
-from tqdm import tqdm
 
-from cnnviz.cli.options import (
-    as_classifier,
-    json_option,
-    network_options,
-    note_on_answers,
-    print_json,
-    tidy_option,
-)
-from cnnviz.cli.passes import note_on_words
+from cnnviz.cli.console import note
+from cnnviz.cli.inputs import Answer, answer_each, files_in, input_called
+from cnnviz.cli.options import as_classifier, json_option, network_options, tidy_option
 from cnnviz.core.analysis.bottleneck import bottleneck
 from cnnviz.core.jit import without_compiler
-from cnnviz.core.preparation import Medium
+from cnnviz.core.preparation import UNKNOWN_WORD
 from cnnviz.errors import UserError
-from cnnviz.files.inputs import IS_MEDIUM, open_input
 from cnnviz.story.numbers import number, percent
 
 if TYPE_CHECKING:
     from cnnviz.core.network import Network, Trace
-    from cnnviz.files.prepare import Adjustments, Input
+    from cnnviz.files.prepare import Adjustments, Input, Prepared
 
 BLANK = {"picture": "no ink found", "sound": "silent", "text": "no words found"}
 NO_RESULT: dict[str, Any] = {"label": None, "probabilities": None}
@@ -62,6 +52,7 @@ def command(
 ) -> None:
     """Name the most likely classes of each picture, sound or .txt file, or of all in a folder.
 
+    FILE may also be a sample such as drawn-3.
     An autoencoder has no classes, and gives the numbers in its middle instead.
     """
     from cnnviz.files.prepare import Adjustments, require_preparation
@@ -71,40 +62,19 @@ def command(
     medium = require_preparation(network, "text" if texts else None).medium
     reader = network if bottleneck(network) else as_classifier(network)
     adjustments = Adjustments(rotate=rotate, invert=invert, tidy=tidy)
-    inputs = [("file", file) for image in images for file in pictures_in(image, medium)]
+    inputs = [("file", file) for file in files_in(images, medium)]
     inputs += [("text", text) for text in texts]
-    if (
-        _python_steps(reader) * len(inputs) <= QUICKER_IN_PYTHON
-        and not reader.architecture.is_large
-    ):
-        click.get_current_context().with_resource(without_compiler())
-    results = []
-    for kind, name in tqdm(inputs, unit=medium, delay=2, leave=False, disable=None):
-        try:
-            source = name if kind == "text" else open_input(name, medium)
-            trace = _trace(source, name, reader, adjustments)
-        except UserError as error:
-            tqdm.write(f"Error: {click.format_filename(str(error))}", sys.stderr)
-            continue
-        result, answer = _result(trace, top) if trace else (NO_RESULT, BLANK[medium])
-        results.append({"file": None, kind: name, **result})
-        if not as_json:
-            with tqdm.external_write_mode():
-                click.echo(f"{click.format_filename(name)}: {answer}")
-    if results:
-        note_on_answers(network)
-    if as_json:
-        print_json(results)
-    if len(results) < len(inputs):
-        sys.exit(1)
 
+    def answer(given: tuple[str, str]) -> Answer:
+        kind, name = given
+        source = name if kind == "text" else input_called(name, medium)
+        trace = _trace(source, name, reader, adjustments)
+        result, words = _result(trace, top) if trace else (NO_RESULT, BLANK[medium])
+        return {"file": None, kind: name, **result}, f"{name}: {words}"
 
-def pictures_in(image: str, medium: Medium = "picture") -> list[str]:
-    """A folder with none of the medium is left as it is, to be reported in its turn."""
-    # Unlike Path.is_dir, this does not fail on a path that cannot be looked at.
-    inside = sorted(Path(image).rglob("*")) if os.path.isdir(image) else []  # noqa: PTH112
-    wanted = [path for path in inside if IS_MEDIUM[medium](path.relative_to(image).parts)]
-    return [str(path) for path in wanted if not path.is_dir()] or [image]
+    is_little = _python_steps(reader) * len(inputs) <= QUICKER_IN_PYTHON
+    with without_compiler() if is_little and not reader.architecture.is_large else nullcontext():
+        answer_each(inputs, answer, network, as_json)
 
 
 def _python_steps(network: "Network") -> int:
@@ -130,16 +100,25 @@ def _trace(
         raise UserError(f"{name}: {error}") from error
     if prepared.blank:
         return None
-    if note := note_on_words(prepared):
-        tqdm.write(f"{click.format_filename(name[:60])}: {note}", sys.stderr)
+    if doubt := _doubt_about_words(prepared):
+        note(f"{name[:60]}: {doubt}")
     trace = network.trace(prepared.x)
     if trace.overflowed:
         raise UserError(f"{name}: the numbers in {trace.overflowed} grow too large to hold.")
     return trace
 
 
-def _result(trace: "Trace", top: int) -> tuple[dict[str, Any], str]:
-    """As JSON, and in words."""
+def _doubt_about_words(prepared: "Prepared") -> str:
+    """What the network could not read of a text, if that makes its answer doubtful."""
+    count, length = len(prepared.words), prepared.x.shape[-1]
+    if count > length:
+        return f"read {prepared.summary}. --input-shape 1,1,{count} reads them all."
+    if count and prepared.x.max() <= UNKNOWN_WORD:
+        return "the network knows none of these words, so its answer is a guess."
+    return ""
+
+
+def _result(trace: "Trace", top: int) -> Answer:
     if middle := bottleneck(trace.network):
         code = trace[middle.name].output.ravel().tolist()
         miss = float(np.abs(trace.output - trace.input).mean())

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from cnnviz.cli.console import note
 from cnnviz.cli.options import Command, force_option, input_options, note_on_code
 from cnnviz.core.network import Network
 from cnnviz.errors import UserError
@@ -45,7 +46,7 @@ def _unless_only_layers(with_weights: Command) -> Command:
             framework = to or ("keras" if "keras" in out.stem.lower() else "pytorch")
             save_source(design, out, framework)
             if not to:
-                click.echo(f"Wrote code for {framework}; --to chooses the framework.", err=True)
+                note(f"Wrote code for {framework}; --to chooses the framework.")
 
     return convert
 
@@ -69,4 +70,4 @@ def command(network: Network, out: Path) -> None:
     """
     WITH_WEIGHTS[out.suffix.lower()](network, out)
     if not network.training:
-        click.echo(f"{network.name} is not trained, so {out} has random weights.", err=True)
+        note(f"{network.name} is not trained, so {out} has random weights.")

@@ -1,30 +1,22 @@
 """cnnviz detect"""
 
-import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
-from PIL import Image
-from tqdm import tqdm
 
-from cnnviz.cli.classify import pictures_in
-from cnnviz.cli.options import json_option, network_options, note_on_answers, print_json
-from cnnviz.errors import UserError
-from cnnviz.files.pictures import open_picture
+from cnnviz.cli.inputs import Answer, answer_each, files_in, picture_called
+from cnnviz.cli.options import json_option, network_options
 from cnnviz.files.storage.reading import reading
 from cnnviz.story.numbers import percent
 
 if TYPE_CHECKING:
     from cnnviz.core.network import Network
     from cnnviz.files.finding import Found
-
-Answer = TypeVar("Answer")
 
 
 @click.command()
@@ -46,7 +38,10 @@ def command(
     overlap: float | None,
     as_json: bool,
 ) -> None:
-    """Find the digits, or other things, in each picture or in every picture in a folder."""
+    """Find the digits, or other things, in each picture or in every picture in a folder.
+
+    IMAGE may also be a sample such as number-0.
+    """
     from cnnviz.files.finding import detect, detection_of, in_reading_order, text_of
 
     given = {"least_score": score, "most_overlap": overlap}
@@ -54,40 +49,19 @@ def command(
     network = replace(
         network, stated_task=msgspec.structs.replace(detection_of(network), **changes)
     )
-    files, results = [file for image in images for file in pictures_in(image)], []
-    for file, _, boxes in each_answer(files, partial(detect, network=network)):
-        lines = in_reading_order(boxes, network.class_names)
+    names = network.class_names
+
+    def answer(file: str) -> Answer:
+        image = picture_called(file)
+        with reading(Path(file)):
+            lines = in_reading_order(detect(image, network), names)
         found = [each for line in lines for each in line]
-        text = text_of(found, network.class_names)
-        results.append({"file": file, "text": text, "boxes": [each._asdict() for each in found]})
-        if not as_json:
-            with tqdm.external_write_mode():
-                click.echo(f"{click.format_filename(file)}: {_summary(lines, network.class_names)}")
-                for label, chance, box in found:
-                    click.echo(
-                        f"  {label} ({percent(chance)}) at {', '.join(f'{n:.0f}' for n in box)}"
-                    )
-    if results:
-        note_on_answers(network)
-    if as_json:
-        print_json(results)
-    if len(results) < len(files):
-        sys.exit(1)
+        boxes, words = [each._asdict() for each in found], f"{file}: {_summary(lines, names)}"
+        for label, chance, box in found:
+            words += f"\n  {label} ({percent(chance)}) at {', '.join(f'{n:.0f}' for n in box)}"
+        return {"file": file, "text": text_of(found, names), "boxes": boxes}, words
 
-
-def each_answer(
-    files: Sequence[str], answer: Callable[[Image.Image], Answer]
-) -> Iterator[tuple[str, Image.Image, Answer]]:
-    """A file that fails is reported, and the others go on."""
-    for file in tqdm(files, unit="picture", delay=2, leave=False, disable=None):
-        try:
-            image = open_picture(file)
-            with reading(Path(file)):
-                result = answer(image)
-        except UserError as error:
-            tqdm.write(f"Error: {click.format_filename(str(error))}", sys.stderr)
-        else:
-            yield file, image, result
+    answer_each(files_in(images), answer, network, as_json)
 
 
 def _summary(lines: list[list["Found"]], names: tuple[str, ...]) -> str:

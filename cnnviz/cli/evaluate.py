@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING
 import click
 import numpy as np
 
+from cnnviz.cli.console import note, print_json, progress_bar, say
+from cnnviz.cli.inputs import load_with_progress
 from cnnviz.cli.options import (
     as_classifier,
+    data_option,
     input_options,
     json_option,
     note_on_answers,
-    print_json,
-    progress_bar,
+    threads_option,
 )
 from cnnviz.core.arrays import Array
 from cnnviz.errors import UserError
@@ -22,22 +24,10 @@ from cnnviz.errors import UserError
 if TYPE_CHECKING:
     from cnnviz.core.data import DataSet, Split
     from cnnviz.core.network import Network
-    from cnnviz.core.tasks import Task
 
 # With more classes than this, the commonest confusions are listed instead of the matrix.
 MATRIX_CLASSES = 30
 MOST_CONFUSIONS = 20
-
-data_option = click.option(
-    "--data",
-    "source",
-    required=True,
-    metavar="SET",
-    help="mnist, cifar10 or another name; a folder, zip or tar; CSV, IDX or .npz.",
-)
-threads_option = click.option(
-    "--threads", type=click.IntRange(min=1), help="Cores to use.  [default: all]"
-)
 
 
 @click.command()
@@ -70,25 +60,22 @@ def command(
         raise UserError(f"{network.name}: its numbers overflow on these pictures.")
     note_on_answers(loaded)
     if data.test_is_set_aside and not everything:
-        click.echo(
+        note(
             f"{source} has no test split, so this is the fifth that training sets aside. If the "
-            f"network never met them, --all tests all {len(data.train) + len(data.test):,}.",
-            err=True,
+            f"network never met them, --all tests all {len(data.train) + len(data.test):,}."
         )
     measure = result.task.measure
     if as_json:
         print_json({measure.key: result.accuracy, "count": len(result)})
         return
-    click.echo(
-        f"{measure.title}: {result.accuracy:.2%} of {len(result):,} {data.preparation.medium}s"
-    )
+    say(f"{measure.title}: {result.accuracy:.2%} of {len(result):,} {data.preparation.medium}s")
     titles = [" ".join(name.split()) for name in result.outcomes]
     if result.marks.by_class is not None:
         for title, score in zip(titles, result.marks.by_class, strict=False):
-            click.echo(f"{'–' if np.isnan(score) else f'{score:.2%}':>9}  {title}")
+            say(f"{'–' if np.isnan(score) else f'{score:.2%}':>9}  {title}")
     if titles:
         describe = _matrix if len(titles) <= MATRIX_CLASSES else _commonest_confusions
-        click.echo("\n".join(["", *describe(result.confusion, titles)]))
+        say("\n".join(["", *describe(result.confusion, titles)]))
 
 
 def _in_its_numbers(split: "Split", data: "DataSet", network: "Network") -> "Split":
@@ -103,24 +90,8 @@ def _in_its_numbers(split: "Split", data: "DataSet", network: "Network") -> "Spl
     units, names = units_for(data, network), network.class_names
     if other := [f"{own} is {names[unit]}" for own, unit in units.items() if own != names[unit]]:
         more = ", …" if len(other) > MATRIX_CLASSES else ""
-        click.echo(f"  For {network.name}, {', '.join(other[:MATRIX_CLASSES])}{more}.", err=True)
+        note(f"  For {network.name}, {', '.join(other[:MATRIX_CLASSES])}{more}.")
     return replace(split, labels=data.task.renumbered(split.labels, np.array([*units.values()])))
-
-
-def load_with_progress(
-    source: str, network: "Network | None" = None, task: "Task | None" = None
-) -> "DataSet":
-    from cnnviz.files.datasets import load_data
-
-    with progress_bar("Reading") as progress:
-        if network:
-            data = load_data(
-                source, network.input_shape, progress, network.preparation, network.task
-            )
-        else:
-            data = load_data(source, progress=progress, task=task)
-    click.echo(f"{data.name}: " + "\n  ".join(data.account()), err=True)
-    return data
 
 
 def _matrix(confusion: Array, names: list[str]) -> Iterator[str]:

@@ -6,14 +6,8 @@ from typing import Any
 import click
 import numpy as np
 
-from cnnviz.cli.options import (
-    json_option,
-    label_option,
-    network_options,
-    parse_label,
-    print_json,
-    tidy_option,
-)
+from cnnviz.cli.console import note, print_json, say
+from cnnviz.cli.options import json_option, label_option, network_options, parse_label, tidy_option
 from cnnviz.cli.passes import note_on_gradients, setup_for, story_of
 from cnnviz.core.arrays import shape_text
 from cnnviz.core.explain import explain
@@ -103,7 +97,7 @@ def command(
     if tensor.is_gradient:
         note_on_gradients(story)
     if tensor.is_gradient and label is None and trace.label is not None and not story.is_supposed:
-        click.echo(f"Taking {network.class_names[trace.label]} as the right answer.", err=True)
+        note(f"Taking {network.class_names[trace.label]} as the right answer.")
     terms = _terms(explanation)
     if as_json:
         print_json({"value": trace.value(cell), "rule": explanation.rule.name, "terms": terms})
@@ -115,9 +109,9 @@ def command(
     for term in terms:
         factors = zip(term["names"], term["factors"], strict=True)
         product = " × ".join(f"{name} ({written(value)})" for name, value in factors)
-        click.echo(f"{written(term['value']):>16}  =  {product}")
+        say(f"{written(term['value']):>16}  =  {product}")
     rule = "the sum" if explanation.rule is SUM else explanation.rule.name
-    click.echo(f"{written(trace.value(cell)):>16}  =  {cell}: {rule} of the above")
+    say(f"{written(trace.value(cell)):>16}  =  {cell}: {rule} of the above")
 
 
 def _cell_at(trace: Trace, tensor: ArrayRef, text: str) -> Cell:

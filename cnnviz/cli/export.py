@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from tqdm import tqdm
 
-from cnnviz.cli.classify import pictures_in
+from cnnviz.cli.console import note, progress_bar, say
+from cnnviz.cli.inputs import files_in
 from cnnviz.cli.options import (
     as_classifier,
     epochs_option,
@@ -18,7 +18,6 @@ from cnnviz.cli.options import (
     look_options,
     network_options,
     parse_label,
-    progress_bar,
     tidy_option,
 )
 from cnnviz.cli.passes import note_if_no_loss, note_on_gradients, setup_for, story_of, trained_run
@@ -241,7 +240,7 @@ def _export_pictures(
     from cnnviz.files.prepare import require_preparation
 
     medium = require_preparation(network).medium
-    pictures = [picture for image in images for picture in pictures_in(image, medium)]
+    pictures = files_in(images, medium)
     folders = [to.folder / name for name in distinct_names([Path(p).stem for p in pictures])]
     if pictures == [images[0]]:
         folders = [to.folder]
@@ -261,7 +260,7 @@ def _export_pictures(
                 setup = setup_for(picture, network, right, tidy)
                 story = story_of(setup, teaches)
             except UserError as error:
-                _report(error)
+                note(f"Error: {error}")
                 all_done = False
                 continue
             # A fault here is in the options, and would be the same for every picture.
@@ -276,10 +275,10 @@ def _export_pictures(
                 to.require_free(contents)
                 save_files(contents, within_picture)
             except UserError as error:
-                _report(error)
+                note(f"Error: {error}")
                 all_done = False
                 continue
-            _list(files)
+            say("\n".join(map(str, files)))
             if story.is_supposed or (has_gradients and len(pictures) == 1):
                 note_on_gradients(story)
             elif has_gradients and done == 0:
@@ -298,14 +297,4 @@ def _export_charts(network: "Network", data: str, epochs: int, to: Destination) 
     run = trained_run(network, data, epochs, snapshots=1)
     files = {path: chart_of_run(run, name) for name, path in paths.items()}
     save_files(contents_of(files, to.look))
-    _list(files)
-
-
-def _list(paths: Iterable[Path]) -> None:
-    with tqdm.external_write_mode():
-        for path in paths:
-            click.echo(click.format_filename(path))
-
-
-def _report(error: UserError) -> None:
-    tqdm.write(f"Error: {click.format_filename(str(error))}", sys.stderr)
+    say("\n".join(map(str, files)))

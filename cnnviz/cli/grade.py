@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cnnviz.cli.options import force_option, json_option, print_json, progress_bar
+from cnnviz.cli.console import note, print_json, progress_bar, say
+from cnnviz.cli.options import force_option, json_option
 from cnnviz.export.choices import format_of
 from cnnviz.files.storage.saving import refuse_existing
 
@@ -45,11 +46,11 @@ def command(folder: Path, out: Path, copies: tuple[str, ...], as_json: bool, for
         marks = grade(folder, copies, progress)
     save_marks(marks, out, force)
     for remark in marks.remarks:
-        click.echo(str(remark), err=True)
+        note(str(remark))
     if as_json:
         print_json(_summary(marks))
     else:
-        click.echo("\n".join([*_lines(marks), CHEATING, click.format_filename(out)]))
+        say("\n".join([*_lines(marks), CHEATING, str(out)]))
     if any(remark.kind == "damaged" for remark in marks.remarks):
         raise SystemExit(1)
 

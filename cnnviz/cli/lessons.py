@@ -1,15 +1,14 @@
 """cnnviz lessons [check [PATH]... | pack PATH]"""
 
 import os
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from tqdm import tqdm
 
-from cnnviz.cli.options import force_option, json_option, print_json, progress_bar
+from cnnviz.cli.console import note, print_json, progress_bar, say, with_progress
+from cnnviz.cli.options import force_option, json_option
 from cnnviz.errors import UserError
 from cnnviz.export.choices import format_of
 from cnnviz.files.storage.saving import refuse_existing
@@ -32,7 +31,7 @@ def command(context: click.Context, as_json: bool) -> None:
             print_json([_entry(lesson) for lesson in lessons])
             return
         for number, lesson in enumerate(lessons, 1):
-            click.echo(f"{number:2}  {lesson.title:40}  {_counts(lesson)}")
+            say(f"{number:2}  {lesson.title:40}  {_counts(lesson)}")
 
 
 @command.command()
@@ -49,23 +48,23 @@ def check(context: click.Context, paths: tuple[Path, ...], as_json: bool) -> Non
     as_json = as_json or bool(context.parent and context.parent.params["as_json"])
     lessons, mistakes = _read(paths)
     for mistake in mistakes:
-        click.echo(f"Error: {mistake}", err=True)
+        note(f"Error: {mistake}")
     passed = []
     for lesson, report in _play(lessons):
         mistakes += report.mistakes
         # First, as a block that was passed over may be the cause of the mistakes.
         for warning in lesson.warnings:
-            tqdm.write(f"Warning: {warning}", sys.stderr)
+            note(f"Warning: {warning}")
         for mistake in report.mistakes:
-            tqdm.write(f"Error: {mistake}", sys.stderr)
+            note(f"Error: {mistake}")
         for warning in report.warnings:
-            tqdm.write(f"{lesson.id}: {warning}", sys.stderr)
+            note(f"{lesson.id}: {warning}")
         for title in report.skipped:
-            tqdm.write(f"{lesson.id}: skipped “{title}”, which needs a download.", sys.stderr)
+            note(f"{lesson.id}: skipped “{title}”, which needs a download.")
         if not report.mistakes:
             passed.append(lesson)
             if not as_json:
-                tqdm.write(f"ok  {lesson.id:28}  {_counts(lesson)}")
+                say(f"ok  {lesson.id:28}  {_counts(lesson)}")
     if as_json:
         print_json([_entry(lesson) for lesson in passed])
     if mistakes:
@@ -89,7 +88,7 @@ def pack(path: Path, out: Path, title: str, force: bool) -> None:
         refuse_existing(out)
     with progress_bar("Packing") as progress:
         names = bundles.save_bundle(path, out, title, force, progress)
-    click.echo("\n".join(names))
+    say("\n".join(names))
 
 
 def _play(lessons: list["Lesson"]) -> Iterator[tuple["Lesson", "Report"]]:
@@ -104,7 +103,7 @@ def _play(lessons: list["Lesson"]) -> Iterator[tuple["Lesson", "Report"]]:
     from cnnviz.gui.learn.checking import open_checker
 
     with open_checker() as checker:
-        for lesson in tqdm(lessons, unit="lesson", leave=False, disable=None):
+        for lesson in with_progress("Checking", lessons):
             yield lesson, checker.check(lesson)
 
 

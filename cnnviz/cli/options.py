@@ -1,18 +1,17 @@
 """Options and output that several commands share."""
 
 import functools
-import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
 import msgspec
-from tqdm import tqdm
 
-from cnnviz.core.arrays import Progress, Shape
+from cnnviz.cli.console import note
+from cnnviz.core.arrays import Shape
 from cnnviz.core.conventions import (
     as_two_classes,
     doubt_about_scores,
@@ -25,10 +24,10 @@ from cnnviz.core.preparation import SCALINGS, Preparation, Resize
 from cnnviz.core.tasks import Detection, Segmentation
 from cnnviz.errors import UserError
 from cnnviz.export.choices import GROUNDS, MODES, QUESTION_MODES, VIEWS
-from cnnviz.export.writing import exists
 from cnnviz.files.interop.layouts import parse_shape
 from cnnviz.files.networks import is_script, read_source, with_likely_preparation
 from cnnviz.files.networks.class_names import parse_class_names, read_class_names
+from cnnviz.files.storage.places import exists
 
 if TYPE_CHECKING:
     from cnnviz.core.network import Network
@@ -47,6 +46,16 @@ tidy_option = click.option(
     "--tidy/--no-tidy",
     default=None,
     help="Crop and centre the ink, or only shrink.  [default: as the network wants]",
+)
+data_option = click.option(
+    "--data",
+    "source",
+    required=True,
+    metavar="SET",
+    help="mnist, cifar10 or another name; a folder, zip or tar; CSV, IDX or .npz.",
+)
+threads_option = click.option(
+    "--threads", type=click.IntRange(min=1), help="Cores to use.  [default: all]"
 )
 epochs_option = click.option(
     "--epochs", default=1, show_default=True, help="With --training: passes over the pictures."
@@ -79,23 +88,6 @@ def look_options(command: Command) -> Command:
     return command
 
 
-@contextmanager
-def progress_bar(title: str) -> Iterator[Progress]:
-    """Shown only on a terminal, and only once the work has taken a second."""
-    shape = "{desc} {percentage:3.0f}% {bar} {remaining}"
-    with tqdm(total=1.0, desc=title, bar_format=shape, delay=1, leave=False, disable=None) as bar:
-
-        def progress(done: float) -> None:
-            # Rounding could carry the bar past its total, of which tqdm warns.
-            bar.update(min(done, 0.999) - bar.n)
-
-        yield progress
-
-
-def print_json(result: Any) -> None:
-    click.echo(json.dumps(result, indent=2))
-
-
 def as_classifier(network: "Network") -> "Network":
     if other := {Detection: "detect", Segmentation: "segment"}.get(type(network.task)):
         raise UserError(f"{network.name} is not a classifier. Try cnnviz {other}.")
@@ -117,13 +109,13 @@ def note_on_answers(network: "Network") -> None:
     """What the reader of a network's answers has to know."""
     name = network.name
     if ends_in_one_sigmoid(network.architecture):
-        click.echo(f"{name} ends in one sigmoid, read as class 1's probability.", err=True)
+        note(f"{name} ends in one sigmoid, read as class 1's probability.")
     elif is_binary_classifier(network):
-        click.echo(f"{name} ends in one logit, whose sigmoid is class 1's probability.", err=True)
+        note(f"{name} ends in one logit, whose sigmoid is class 1's probability.")
     elif doubt := doubt_about_scores(network):
-        click.echo(f"{name} {doubt}", err=True)
+        note(f"{name} {doubt}")
     if not network.training:
-        click.echo(f"{name} is not trained, so its answers are random.", err=True)
+        note(f"{name} is not trained, so its answers are random.")
 
 
 def parse_label(text: str | None, network: "Network") -> int | None:
@@ -172,7 +164,7 @@ def source_options(command: Command) -> Command:
 def note_on_code(source: str, description: str) -> None:
     """What was guessed or not understood in a script is in its network's description."""
     if is_script(source) and description:
-        click.echo(description, err=True)
+        note(description)
 
 
 def network_options(command: Command, default: str = "digits") -> Command:
@@ -231,7 +223,7 @@ def input_options(command: Command) -> Command:
         names = loaded.classes if classes is None else class_names(classes)
         result = command(network=replace(loaded, preparation=preparation, classes=names), **others)
         if is_guess:
-            click.echo(f"{loaded.description} --scaling, or --mean and --std, set it.", err=True)
+            note(f"{loaded.description} --scaling, or --mean and --std, set it.")
         return result
 
     return with_network

@@ -3,7 +3,6 @@
 import io
 import itertools
 import os
-import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -12,21 +11,13 @@ from typing import TYPE_CHECKING
 import click
 import numpy as np
 from PIL import Image
-from tqdm import tqdm
 
-from cnnviz.cli.classify import pictures_in
-from cnnviz.cli.detect import each_answer
-from cnnviz.cli.options import (
-    force_option,
-    json_option,
-    network_options,
-    note_on_answers,
-    print_json,
-    progress_bar,
-)
-from cnnviz.core.arrays import Array
+from cnnviz.cli.console import progress_bar
+from cnnviz.cli.inputs import Answer, answer_each, files_in, picture_called
+from cnnviz.cli.options import force_option, json_option, network_options
 from cnnviz.errors import UserError
 from cnnviz.export.writing import save_files
+from cnnviz.files.storage.reading import reading
 from cnnviz.files.storage.saving import refuse_existing
 from cnnviz.story.numbers import percent
 
@@ -47,41 +38,28 @@ def command(
 ) -> None:
     """Find the roads, or give any class to each pixel, in pictures of any size.
 
-    For each it writes STEM.png, whose values are the classes' numbers, and STEM-overlay.png.
+    IMAGE is a picture, a folder, or a sample such as aerial-0. For each it writes STEM.png,
+    whose values are the classes' numbers, and STEM-overlay.png.
     """
     from cnnviz.files.finding import segment, segment_names
     from cnnviz.files.overlays import overlaid
 
-    def mask_of(image: Image.Image) -> Array:
-        with progress_bar("Segmenting") as progress:
-            return segment(image, network, progress)
+    names, files = segment_names(network), list(dict.fromkeys(files_in(images)))
+    outputs = _outputs(files, out, force)
 
-    names = segment_names(network)
-    files = list(dict.fromkeys(file for image in images for file in pictures_in(image)))
-    outputs, results = _outputs(files, out, force), []
-    for file, image, mask in each_answer(files, mask_of):
-        plain, overlay = outputs[file]
+    def answer(file: str) -> Answer:
+        image, (plain, overlay) = picture_called(file), outputs[file]
+        with reading(Path(file)), progress_bar("Segmenting") as progress:
+            mask = segment(image, network, progress)
         pictures = {plain: Image.fromarray(mask), overlay: overlaid(image, mask)}
         save_files({path: partial(_png, picture) for path, picture in pictures.items()})
         counts = {names[n]: int(np.count_nonzero(mask == n)) for n in range(mask.max() + 1)}
         shares = {name: count / mask.size for name, count in counts.items() if count}
-        results.append(
-            {"file": file, "mask": str(plain), "overlay": str(overlay), "shares": shares}
-        )
-        if not as_json:
-            found = ", ".join(
-                f"{name} {percent(s) if s < 1 else '100%'}" for name, s in shares.items()
-            )
-            with tqdm.external_write_mode():
-                click.echo(
-                    click.format_filename(f"{file}: {found}. Saved {plain} and {overlay.name}")
-                )
-    if results:
-        note_on_answers(network)
-    if as_json:
-        print_json(results)
-    if len(results) < len(files):
-        sys.exit(1)
+        found = ", ".join(f"{name} {percent(s) if s < 1 else '100%'}" for name, s in shares.items())
+        result = {"file": file, "mask": str(plain), "overlay": str(overlay), "shares": shares}
+        return result, f"{file}: {found}. Saved {plain} and {overlay.name}"
+
+    answer_each(files, answer, network, as_json)
 
 
 def _outputs(files: Sequence[str], folder: Path, force: bool) -> dict[str, tuple[Path, Path]]:

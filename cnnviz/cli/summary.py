@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from cnnviz.cli.options import json_option, note_on_code, print_json, source_options
+from cnnviz.cli.console import print_json, say
+from cnnviz.cli.options import json_option, note_on_code, source_options
 from cnnviz.core.analysis.receptive_field import field_sizes
 from cnnviz.core.architecture import Architecture
 from cnnviz.core.arrays import Shape, shape_text
@@ -29,7 +30,7 @@ def command(network: str, weights: Path | None, input_shape: Shape | None, as_js
         note_on_code(network, design.description)
         print_json(_facts(design.architecture))
     else:
-        click.echo(f"{design.name}: {design.description}\n" if design.description else design.name)
+        say(f"{design.name}: {design.description}\n" if design.description else design.name)
         _print_table(_rows(design.architecture))
 
 
@@ -76,4 +77,4 @@ def _print_table(rows: list[tuple[str, ...]]) -> None:
             text.ljust(width) if column < TEXT_COLUMNS else text.rjust(width)
             for column, (text, width) in enumerate(zip(row, widths, strict=True))
         )
-        click.echo("  ".join(cells).rstrip())
+        say("  ".join(cells).rstrip())

@@ -12,16 +12,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
-from tqdm import tqdm
 
-from cnnviz.cli.evaluate import data_option, load_with_progress, threads_option
+from cnnviz.cli.console import note, print_json, progress_bar, say
+from cnnviz.cli.inputs import load_with_progress
 from cnnviz.cli.options import (
     class_names,
+    data_option,
     force_option,
     json_option,
-    print_json,
-    progress_bar,
     source_options,
+    threads_option,
 )
 from cnnviz.core.arrays import Shape
 from cnnviz.core.pairing import listed
@@ -141,7 +141,7 @@ def command(
         raise UserError(f"{architecture} on {source}: {error}") from error
 
     if run.why_slow:
-        click.echo(run.why_slow, err=True)
+        note(run.why_slow)
 
     with _noting_signals() as signals:
         _train(run, signals)
@@ -302,27 +302,23 @@ def _noting_signals() -> Iterator[list[int]]:
 def _say(text: str) -> None:
     """A terminal or pipe that has closed is no reason to lose the run."""
     with suppress(OSError):
-        tqdm.write(text, sys.stderr)
+        note(text)
 
 
 def _train(run: "Run", signals: list[int]) -> None:
-    total = (run.settings.epochs or 0) * run.pictures_per_epoch
-    style: dict[str, Any] = {"unit": " pictures", "unit_scale": True, "leave": False}
-    bar = tqdm(total=total, desc="Training", disable=None, **style)
-    while not (run.finished or run.divergence or signals):
-        run.advance(seconds=0.2)
-        with suppress(OSError):
-            bar.update(run.pictures_seen - bar.n)
-        check = run.checks[-1]
-        if check.step == run.step and check.training:
-            name, score = run.task.measure.name, check.training.accuracy
-            _say(
-                f"Epoch {check.epoch:.0f}: loss {check.training.loss:.4f}"
-                + ("" if score is None else f", {name} {score:.2%}")
-                + f"; validation loss {check.loss:.4f}, {name} {check.accuracy:.2%}"
-            )
-    with suppress(OSError):
-        bar.close()
+    total = (run.settings.epochs or 1) * run.pictures_per_epoch
+    with progress_bar("Training") as progress:
+        while not (run.finished or run.divergence or signals):
+            run.advance(seconds=0.2)
+            progress(run.pictures_seen / total)
+            check = run.checks[-1]
+            if check.step == run.step and check.training:
+                name, score = run.task.measure.name, check.training.accuracy
+                _say(
+                    f"Epoch {check.epoch:.0f}: loss {check.training.loss:.4f}"
+                    + ("" if score is None else f", {name} {score:.2%}")
+                    + f"; validation loss {check.loss:.4f}, {name} {check.accuracy:.2%}"
+                )
 
 
 def _test(run: "Run", output: Output, as_json: bool) -> None:
@@ -339,8 +335,6 @@ def _test(run: "Run", output: Output, as_json: bool) -> None:
     if as_json:
         print_json({f"test_{key}": test.accuracy, "images_per_second": run.images_per_second})
     else:
-        click.echo(
-            f"Test {name}: {test.accuracy:.2%} of {len(test):,} {run.data.preparation.medium}s"
-        )
-        click.echo(f"Speed: {run.images_per_second:,.0f} {run.data.preparation.medium}s a second")
-        click.echo(f"Saved {output.path}")
+        say(f"Test {name}: {test.accuracy:.2%} of {len(test):,} {run.data.preparation.medium}s")
+        say(f"Speed: {run.images_per_second:,.0f} {run.data.preparation.medium}s a second")
+        say(f"Saved {output.path}")

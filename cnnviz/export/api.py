@@ -24,7 +24,8 @@ from cnnviz.export.headless import ensure_application
 from cnnviz.export.request import Request
 from cnnviz.export.stills import Still, contents_of, name_files
 from cnnviz.export.video import check_format, save_animation
-from cnnviz.export.writing import exists, save_files
+from cnnviz.export.writing import save_files
+from cnnviz.files.storage.places import exists
 from cnnviz.story.story import Story
 from cnnviz.workbench.explore.bench import Mode
 from cnnviz.workbench.explore.inquiry import Inquiry

@@ -1,6 +1,5 @@
 """Names that are safe as file names, and writing a set of files all or not at all."""
 
-import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from cnnviz.core.arrays import Progress, no_progress
 from cnnviz.errors import UserError
+from cnnviz.files.storage.places import exists
 from cnnviz.files.storage.saving import saving
 
 # At up to four bytes a letter, this leaves room for an ending within 255 bytes.
@@ -61,11 +61,6 @@ def saving_with_folders(path: Path) -> Iterator[Path]:
             with suppress(OSError):
                 folder.rmdir()
         raise
-
-
-def exists(path: Path | str) -> bool:
-    """Unlike Path.exists, this does not fail in a folder that may not be read."""
-    return os.path.exists(path)  # noqa: PTH110
 
 
 def _make_folders(path: Path) -> None:

@@ -23,7 +23,8 @@ from cnnviz.files.datasets.scenes import draw_scenes
 from cnnviz.files.datasets.shapes import SHAPES, draw_shapes
 from cnnviz.files.pictures import open_picture, picture_of
 from cnnviz.files.prepare import UNADJUSTED, Adjustments, Input, Prepared, prepare_input
-from cnnviz.files.prepare.strokes import Strokes
+from cnnviz.files.prepare.regions import WHOLE
+from cnnviz.files.prepare.strokes import PAD_PEN, WIDE_PAD, Strokes, draw_segments, segments_of
 from cnnviz.files.prepare.tidying.lines import PEN
 from cnnviz.files.sounds import Sound, open_sound
 from cnnviz.files.storage.places import asset
@@ -43,6 +44,8 @@ NUMBERS = {
     "90210": (0.5, 0.4, 0.5, 0.52, 0.42),
 }
 AERIAL_COUNT, SCENE_COUNT = 4, 8
+# The side of the square pad, where a drawing is wanted as a picture.
+PAD_PIXELS = 200
 # Each says the ten digits.
 VOICES = ("A synthetic woman's voice", "A synthetic man's voice")
 
@@ -67,6 +70,17 @@ class Sample:
     @property
     def source(self) -> Input:
         return self.image or self.sound or self.text or self.strokes or ()
+
+    def picture(self) -> Image.Image:
+        """A drawing is shown as on its pad, in black on white."""
+        if self.image:
+            return self.image
+        if not self.strokes:
+            raise UserError(f"{self.id} is not a picture.")
+        low, high = PAD_PIXELS * np.reshape(WIDE_PAD if self.boxes else WHOLE, (2, 2))
+        width, height = (high - low).astype(int).tolist()
+        segments = PAD_PIXELS * segments_of(self.strokes) - low
+        return picture_of(1 - draw_segments(segments, (height, width), PAD_PIXELS * PAD_PEN)[None])
 
     def label_for(self, network: Network) -> int | None:
         """The right answer among this network's classes, if it has such a class."""

@@ -174,3 +174,15 @@ def test_a_moment_keeps_the_task(name):
     setup, _ = read_moment(Path("kept.moment"))
     assert setup.network.task == network.task
     assert setup.network.preparation == network.preparation
+
+
+def test_samples_are_taken_by_name_unless_a_file_has_it():
+    results = run("detect number-0 number-1 number-2 number-3 drawn-7 --json")
+    assert [result["text"] for result in results] == [*NUMBERS, "7"]
+    run("segment aerial-0 --out masks")
+    found, true = np.asarray(Image.open("masks/aerial-0.png")), sample("aerial-0").mask[1]
+    assert (found & true).sum() > 0.4 * (found | true).sum()
+    assert run("classify drawn-3 --json")[0]["label"] == "3"
+    assert "spoken-1 is not a picture" in run("detect spoken-1", status=1)
+    written([(20, 20, "58")], (200, 100), 50)[0].save("number-0", "PNG")
+    assert run("detect number-0 --json")[0]["text"] == "58"

@@ -1,6 +1,5 @@
 """Finding a data set by its name or its path."""
 
-import os
 import zipfile
 from collections.abc import Callable
 from dataclasses import replace
@@ -44,6 +43,7 @@ from cnnviz.files.datasets.text_tables import holds_texts
 from cnnviz.files.datasets.texts import from_texts, is_text
 from cnnviz.files.pictures import is_picture
 from cnnviz.files.sounds import is_sound
+from cnnviz.files.storage.places import exists
 from cnnviz.files.storage.reading import as_text, reading
 
 __all__ = ["BUILT_IN", "from_drawings", "load_data", "load_drawings", "save_drawings"]
@@ -65,7 +65,7 @@ def is_named(source: str | PathLike[str]) -> bool:
     folder."""
     if not isinstance(source, str):
         return False
-    return source in BUILT_IN or (source in DOWNLOADS and not os.path.exists(source))  # noqa: PTH110
+    return source in BUILT_IN or (source in DOWNLOADS and not exists(source))
 
 
 def load_data(

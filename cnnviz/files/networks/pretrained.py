@@ -10,7 +10,6 @@ from string import ascii_lowercase
 
 import msgspec
 import safetensors
-from tqdm import tqdm
 
 from cnnviz.core.architecture import Architecture
 from cnnviz.core.arrays import Progress, frozen, no_progress
@@ -223,6 +222,8 @@ PRETRAINED = {entry.name: entry for entry in _TABLE}
 @contextmanager
 def _fetched(file: PinnedFile, progress: Progress) -> Iterator[Path]:
     """A temporary copy. With nobody watching the progress, a terminal shows a bar."""
+    from tqdm import tqdm  # Slow to import, and most starts download nothing.
+
     quiet = None if progress is no_progress else True
     with tempfile.TemporaryDirectory(prefix="cnnviz-") as folder:
         path = Path(folder, "download")

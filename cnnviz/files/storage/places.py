@@ -3,8 +3,6 @@
 import os
 from pathlib import Path
 
-import platformdirs
-
 PACKAGE = Path(__file__).parents[2]
 
 
@@ -20,4 +18,11 @@ def asset(*parts: str) -> Path:
 
 def user_folder() -> Path:
     """Settings, progress and unfinished runs. CNNVIZ_HOME moves it."""
+    import platformdirs  # Slow to import, and the quickest commands do not need it.
+
     return Path(os.environ.get("CNNVIZ_HOME") or platformdirs.user_data_dir("cnnviz", False))
+
+
+def exists(path: Path | str) -> bool:
+    """Unlike Path.exists, this does not fail in a folder that may not be read."""
+    return os.path.exists(path)  # noqa: PTH110

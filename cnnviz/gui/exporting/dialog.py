@@ -15,7 +15,8 @@ from cnnviz.export.choices import PICTURE_FORMATS
 from cnnviz.export.figure import rendered
 from cnnviz.export.stills import contents_of, name_files
 from cnnviz.export.video import save_animation
-from cnnviz.export.writing import exists, save_files
+from cnnviz.export.writing import save_files
+from cnnviz.files.storage.places import exists
 from cnnviz.gui.dialogs import ask_to_open, ask_to_save
 from cnnviz.gui.exporting.form import Form
 from cnnviz.gui.exporting.preview import Preview, PreviewFrame, sample_file, sample_frame
