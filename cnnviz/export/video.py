@@ -26,6 +26,8 @@ WEBP_PIXELS, LARGE_FRAME = 8_000_000_000, 2560 * 1600
 LONGEST_COMMENT = 8000
 # The H.264 encoders that an ffmpeg may have, best first. All but the first need a bit rate.
 ENCODERS = ("libx264", "libopenh264", "h264_videotoolbox", "h264_mf", "h264_nvenc", "h264_qsv")
+# Windows would open a console for ffmpeg when cnnviz has none.
+NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 BITS_PER_PIXEL = 0.25
 
 
@@ -138,7 +140,9 @@ def _mp4(frames: Frames, path: Path) -> None:
     command = _ffmpeg_command(frames, path)
     with (
         tempfile.TemporaryFile() as errors,
-        subprocess.Popen(command, stdin=subprocess.PIPE, stderr=errors) as ffmpeg,
+        subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=errors, stderr=errors, creationflags=NO_CONSOLE
+        ) as ffmpeg,
     ):
         assert ffmpeg.stdin is not None
         try:
@@ -180,7 +184,12 @@ def _can_encode(ffmpeg: str, encoder: str) -> bool:
     frame = bytes(256 * 256 * 3 // 2)
     try:
         trial = subprocess.run(
-            [ffmpeg, *arguments.split()], input=frame, capture_output=True, timeout=30, check=False
+            [ffmpeg, *arguments.split()],
+            input=frame,
+            capture_output=True,
+            timeout=30,
+            check=False,
+            creationflags=NO_CONSOLE,
         )
     except (OSError, subprocess.TimeoutExpired):
         return False

@@ -32,12 +32,13 @@ def application() -> "QApplication":
             raise UserError(f"Qt cannot open the display. {NO_DISPLAY}")
         return running
     from PySide6.QtCore import qInstallMessageHandler
-    from PySide6.QtWidgets import QApplication
+
+    from cnnviz.gui.application import Application
 
     _check_display()
     earlier = qInstallMessageHandler(_explain_abort)
     with chosen_size():
-        app = QApplication(["cnnviz"])
+        app = Application()
     qInstallMessageHandler(earlier)
     return app
 
@@ -57,6 +58,10 @@ def run(
     file: Path | None, weights: Path | None = None, input_shape: tuple[int, ...] | None = None
 ) -> int:
     window = open_window()
+    from cnnviz.gui.application import Application
+
+    if isinstance(app := application(), Application):
+        app.file_wanted.connect(lambda path: window.documents.open(path))
     if file and file.exists() and not (weights or input_shape):
         window.documents.open(file)
     elif file:  # If there is no such file, it is a built-in name.
@@ -65,7 +70,7 @@ def run(
     sys.setswitchinterval(0.001)
     _close_on_signals(window)
     sys.excepthook = window.session.report_bug
-    return application().exec()
+    return app.exec()
 
 
 def _close_on_signals(window: "MainWindow") -> None:
