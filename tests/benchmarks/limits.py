@@ -3,7 +3,7 @@
 python -m tests.benchmarks.limits [WORD]
 
 Each time is the best of three runs, from starting Python to its exit. With a word, only the cases
-whose titles hold it are run. It needs Linux, the `models` extra and 1.5 GB of temporary space.
+whose titles hold it are run. It needs Linux and 1.5 GB of temporary space.
 """
 
 import os

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 import cnnviz
 from cnnviz import UserError
 from cnnviz.core.preparation import CLOTHES
-from cnnviz.files.interop import extra
 from cnnviz.files.networks import load_design
 from cnnviz.files.networks.network_file import save_network
 from tests.export.test_writing import full_disk
@@ -130,12 +129,6 @@ def test_content_counts_for_more_than_the_name(tmp_path):
 def test_an_unknown_name_lists_the_known_ones():
     with pytest.raises(UserError, match=r"lenet5.*resnet18-imagenet"):
         cnnviz.load("lenet")
-
-
-def test_without_the_extra_the_error_says_how_to_install_it(monkeypatch):
-    monkeypatch.setattr(extra, "find_spec", lambda name: None)
-    with pytest.raises(UserError, match=r"needs h5py.*pip install h5py"):
-        cnnviz.load(SAVED / "branches_2_13_1.h5")
 
 
 def test_a_saved_network_can_be_read_by_whoever_can_read_other_new_files(tmp_path):

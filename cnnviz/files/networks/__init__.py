@@ -11,7 +11,6 @@ from cnnviz.core.conventions import preparation_for
 from cnnviz.core.network import Network
 from cnnviz.core.preparation import Preparation, medium_of
 from cnnviz.errors import UserError
-from cnnviz.files.interop.extra import require_extra
 from cnnviz.files.interop.layouts import full_shape
 from cnnviz.files.networks import teachable
 from cnnviz.files.networks.architectures import Design, built_in_architectures, read_design
@@ -178,7 +177,6 @@ def _read(path: Path, input_shape: Shape | None) -> Network:
         if path.stat().st_size > most:
             raise UserError(f"it is too large to hold only {limits.WEIGHTS:,} weights, the limit.")
         if suffix == ".onnx":
-            require_extra("onnx")
             from cnnviz.files.interop.onnx.importing import read_onnx
 
             return read_onnx(path, input_shape)
@@ -188,7 +186,6 @@ def _read(path: Path, input_shape: Shape | None) -> Network:
 
 
 def _read_keras(path: Path, input_shape: Shape | None) -> Network:
-    require_extra("h5py")
     from cnnviz.files.interop.keras.importing import read_keras
 
     return teachable.with_labels_and_scaling(read_keras(path, input_shape), path)

@@ -3,8 +3,6 @@
 from pathlib import Path
 
 from cnnviz.core.network import Network
-from cnnviz.errors import UserError
-from cnnviz.files.interop.extra import require_extra
 from cnnviz.files.interop.keras.source import keras_source
 from cnnviz.files.interop.torch.source import torch_source
 from cnnviz.files.networks.architectures import Design
@@ -14,10 +12,6 @@ SOURCE_WRITERS = {"pytorch": torch_source, "keras": keras_source}
 
 
 def save_onnx(network: Network, path: Path) -> None:
-    try:
-        require_extra("onnx")
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from error
     from cnnviz.files.interop.onnx.exporting import onnx_model
 
     save_bytes(path, onnx_model(network).SerializeToString())
