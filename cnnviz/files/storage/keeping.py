@@ -1,6 +1,5 @@
 """Small JSON files that the app keeps for the user, such as settings and progress."""
 
-import copy
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,7 +17,8 @@ from cnnviz.files.storage.saving import save_bytes
 Kept = TypeVar("Kept", bound=msgspec.Struct)
 
 # What this copy of the app last read or saved, by which its own changes are told from another's.
-_known: dict[Path, msgspec.Struct] = {}
+# It is held as JSON, which is far quicker to make than a deep copy.
+_known: dict[Path, bytes] = {}
 
 
 class _Stamp(msgspec.Struct):
@@ -36,7 +36,7 @@ def read_kept(path: Path, kind: type[Kept]) -> tuple[Kept, str]:
         value, problem = kind(), str(error)
     except UserError as error:
         value, problem = kind(), set_aside(path, error)
-    _known[path] = copy.deepcopy(value)
+    _known[path] = msgspec.json.encode(value)
     return value, problem
 
 
@@ -45,11 +45,11 @@ def write_kept(path: Path, value: msgspec.Struct) -> None:
     kind, ours = type(value), asdict(value)
     with alone_with(path):
         on_disk = read_to_change(path, kind)
-        old = asdict(_known.get(path) or kind())
+        old = asdict(msgspec.json.decode(_known[path], type=kind) if path in _known else kind())
         theirs = asdict(on_disk) if on_disk else old
         merged = kind(**{key: _merged(old[key], ours[key], theirs[key]) for key in ours})
         write_json(path, merged)
-    _known[path] = copy.deepcopy(value)
+    _known[path] = msgspec.json.encode(value)
 
 
 def read_json(path: Path, kind: type[Kept]) -> Kept | None:
