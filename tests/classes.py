@@ -13,7 +13,7 @@ from cnnviz.core.training import Run
 from cnnviz.core.training.starting import fresh_network
 from cnnviz.course.classroom import hand_ins, task_work
 from cnnviz.course.lessons.parsing import read_lesson
-from cnnviz.course.lessons.progress import Progress
+from cnnviz.course.lessons.progress import CourseProgress
 from cnnviz.course.lessons.schema import Change
 from cnnviz.course.lessons.staging import apply_change
 from cnnviz.course.lessons.visit import Visit
@@ -39,7 +39,7 @@ def hand_in(path, name, seed, trains=False):
     lesson, dice = quiz(), random.Random(seed)
     typed, choice, task, fresh, training, words = lesson.steps
     with TemporaryDirectory() as home, patch.dict(os.environ, CNNVIZ_HOME=home):
-        progress = Progress()
+        progress = CourseProgress()
 
         def answer(step, *cells):
             progress.note_answer(lesson, step, [str(cell) for cell in cells], True)

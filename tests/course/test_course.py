@@ -9,7 +9,7 @@ import pytest
 from cnnviz.course.lessons.claims import QUOTE
 from cnnviz.course.lessons.glossary import glossary, term_of, term_pattern
 from cnnviz.course.lessons.parsing import bundled_lessons
-from cnnviz.course.lessons.schema import LessonTask, Question
+from cnnviz.course.lessons.schema import LessonQuestion, LessonTask
 from cnnviz.course.lessons.visit import Visit
 
 LESSONS = bundled_lessons()
@@ -34,7 +34,7 @@ def test_each_is_hands_on(lesson):
     for step in lesson.steps:
         assert "stage" in step.blocks, step.title
         exercise = step.exercise
-        if isinstance(exercise, Question):
+        if isinstance(exercise, LessonQuestion):
             assert exercise.wrong or exercise.choices, step.title
             assert all(choice.say or choice.right for choice in exercise.choices), step.title
         assert not isinstance(exercise, LessonTask) or step.after, step.title
@@ -44,7 +44,7 @@ def test_each_is_hands_on(lesson):
 def test_each_opens_with_a_puzzle_and_closes_with_a_recap_and_fresh_numbers(lesson):
     first, *_, recap, last = lesson.steps
     assert first.title.startswith("Puzzle: ") and first.exercise
-    assert recap.title == "Recap" and last.fresh and isinstance(last.exercise, Question)
+    assert recap.title == "Recap" and last.fresh and isinstance(last.exercise, LessonQuestion)
     assert lesson.is_strict and lesson.header.chapter and lesson.header.picture
 
 

@@ -24,20 +24,20 @@ def on(topic, **choices):
 def test_a_topic_rises_after_two_right_and_falls_after_two_missed():
     drill, levels = on("output-size"), []
     for slip in (False, False, False, False, False, True, True, False):
-        levels.append(drill.recipe.level)
+        levels.append(drill.key.level)
         solve(drill, slip)
     assert levels == [1, 1, 2, 2, 3, 3, 3, 2]
     drill.choose(place=1)
-    assert drill.recipe.level == 1 and drill.attempt.solved
+    assert drill.key.level == 1 and drill.attempt.solved
     drill.choose(topic="pooling")
-    assert drill.recipe.level == 1
+    assert drill.key.level == 1
 
 
 def test_what_was_missed_comes_back_empty_until_it_is_right():
     drill, seen = on("output-size", level=1), []
     for slip in (True, False, False, True, False, False, False, False, False, False):
         assert not any(drill.attempt.typed.values())
-        seen.append(drill.recipe.place)
+        seen.append(drill.key.place)
         solve(drill, slip)
     assert seen == [1, 2, 3, 1, 4, 5, 1, 6, 7, 8] and not drill.missed
 
@@ -65,12 +65,12 @@ def test_all_is_there_at_the_next_start_and_counts_once():
         assert getattr(later.attempt, part) == getattr(drill.attempt, part)
     later.go_back()
     later.note()
-    assert later.solved == 1 and [each.recipe.place for each in later.missed] == [2]
+    assert later.solved == 1 and [each.key.place for each in later.missed] == [2]
 
 
 def test_stored_practice_and_the_first_releases_bookmark_open():
     drill = Drill({"topic": "pooling", "level": 2, "seed": 5, "place": 7})
-    assert drill.recipe == ExerciseKey("pooling", 2, 5, 7)
+    assert drill.key == ExerciseKey("pooling", 2, 5, 7)
     practice_path().parent.mkdir(parents=True, exist_ok=True)
     shutil.copy(Path(__file__).parent / "stored/practice-1.json", practice_path())
     drill = Drill()

@@ -4,26 +4,26 @@ import shutil
 import pytest
 
 from cnnviz.course.lessons.parsing import bundled_lessons
-from cnnviz.course.lessons.progress import Progress, progress_path
+from cnnviz.course.lessons.progress import CourseProgress, progress_path
 from cnnviz.course.lessons.visit import Visit
 from cnnviz.errors import UserError
 from tests.lessons import STORED, lesson_with
 
 
 def solve(lesson, number):
-    Progress().note_answer(lesson, lesson.steps[number], [], True)
+    CourseProgress().note_answer(lesson, lesson.steps[number], [], True)
 
 
 def test_a_version_1_file_is_read():
     shutil.copy(STORED / "progress-1.json", progress_path())
-    lesson, progress = bundled_lessons()[2], Progress()
+    lesson, progress = bundled_lessons()[2], CourseProgress()
     assert [s.title for s in lesson.steps if progress.is_solved(lesson, s)] == ["Slide one step"]
     assert lesson.steps[progress.place(lesson)].title == "The bias" and progress.is_latest(lesson)
 
 
 def test_a_version_2_file_is_read():
     shutil.copy(STORED / "progress-2.json", progress_path())
-    lesson, progress = bundled_lessons()[2], Progress()
+    lesson, progress = bundled_lessons()[2], CourseProgress()
     (step,) = (s for s in lesson.steps if progress.is_solved(lesson, s))
     assert step.title == "Slide one step"
     assert [each.hints for each in progress.effort(lesson, step).submissions] == [0, 1]
@@ -33,7 +33,7 @@ def test_the_first_releases_ticks_stay_on_their_own_steps():
     """The file is of a learner who had solved every exercise of that course."""
     stored = json.loads(shutil.copy(STORED / "progress-all-1.json", progress_path()).read_bytes())
     solve(bundled_lessons()[0], 2)  # The file is then written in the present format.
-    progress = Progress()
+    progress = CourseProgress()
     for lesson in (each for each in bundled_lessons() if each.id in stored["lessons"]):
         record = stored["lessons"][lesson.id]
         titles = {mark for mark in record["solved"] if mark[0].isupper()}
@@ -46,12 +46,12 @@ def test_choices_that_are_tried_in_turn_finish_a_step_but_earn_no_mark():
     lesson = bundled_lessons()[2]
     step, visit = lesson.steps[0], Visit(lesson, 0)
     for text in visit.choices * 2:  # The second round is after a Restart.
-        Progress().note_answer(lesson, step, [text], visit.mark([text]).right)
-    assert Progress().is_done(lesson, step) and Progress().score(lesson)[0] == 0
+        CourseProgress().note_answer(lesson, step, [text], visit.mark([text]).right)
+    assert CourseProgress().is_done(lesson, step) and CourseProgress().score(lesson)[0] == 0
 
 
 def test_each_attempt_can_be_marked_again_and_tells_what_help_came_first():
-    lesson, progress = bundled_lessons()[2], Progress()
+    lesson, progress = bundled_lessons()[2], CourseProgress()
     number = len(lesson.steps) - 1
     step = lesson.steps[number]
 
@@ -69,7 +69,7 @@ def test_each_attempt_can_be_marked_again_and_tells_what_help_came_first():
     progress.renew_numbers(lesson, step)
     answer(True)
     assert progress.is_solved(lesson, step)
-    kept = Progress().effort(lesson, step).submissions
+    kept = CourseProgress().effort(lesson, step).submissions
     assert [(each.hints, each.shown) for each in kept] == [(0, False), (1, True), (0, False)]
     again = [Visit(lesson, number, seed=each.seed).mark(each.answer).right for each in kept]
     assert again == [False, True, True] and kept[0].seed == kept[1].seed != kept[2].seed
@@ -85,7 +85,7 @@ def test_each_attempt_can_be_marked_again_and_tells_what_help_came_first():
 )
 def test_it_survives_a_restart_and_an_edit(tmp_path, old, new):
     solve(lesson_with(tmp_path), 1)
-    edited, progress = lesson_with(tmp_path, old, new), Progress()
+    edited, progress = lesson_with(tmp_path, old, new), CourseProgress()
     assert [progress.is_solved(edited, step) for step in edited.exercises] == [False, True]
     assert progress.place(edited) == len(edited.steps) - 1
 
@@ -93,21 +93,21 @@ def test_it_survives_a_restart_and_an_edit(tmp_path, old, new):
 def test_two_steps_that_ask_in_the_same_words_are_told_apart(tmp_path):
     lesson = lesson_with(tmp_path, "Make the largest number 5.", "What does this one give?")
     solve(lesson, 1)
-    progress = Progress()
+    progress = CourseProgress()
     assert [progress.is_solved(lesson, step) for step in lesson.steps] == [False, True]
     assert progress.place(lesson) == 1
 
 
 def test_two_windows_keep_each_others_work(tmp_path):
-    lesson, first, second = lesson_with(tmp_path), Progress(), Progress()
+    lesson, first, second = lesson_with(tmp_path), CourseProgress(), CourseProgress()
     first.note_answer(lesson, lesson.steps[0], [], True)
     second.note_answer(lesson, lesson.steps[1], [], True)
-    assert Progress().score(lesson) == (2, 2)
+    assert CourseProgress().score(lesson) == (2, 2)
 
 
 def test_a_damaged_file_is_set_aside(tmp_path):
     progress_path().write_text("{half", encoding="utf-8")
-    assert "could not be read" in Progress().damage
+    assert "could not be read" in CourseProgress().damage
     solve(lesson_with(tmp_path), 0)
     assert [p.read_text() for p in progress_path().parent.glob("*damaged*")] == ["{half"]
 
@@ -121,11 +121,11 @@ def test_a_newer_file_is_not_overwritten(tmp_path):
 
 def test_the_download_is_not_needed_to_finish_its_lesson():
     lesson = next(each for each in bundled_lessons() if each.id == "famous-networks")
-    assert Progress().score(lesson) == (0, len(lesson.exercises) - 1)
+    assert CourseProgress().score(lesson) == (0, len(lesson.exercises) - 1)
 
 
 def test_a_lesson_file_does_not_lose_the_place_in_the_course(tmp_path):
     lesson = bundled_lessons()[4]
     solve(lesson, 0)
     solve(lesson_with(tmp_path), 0)
-    assert Progress().is_latest(lesson)
+    assert CourseProgress().is_latest(lesson)

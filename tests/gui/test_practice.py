@@ -100,7 +100,7 @@ def test_a_missed_exercise_is_kept_and_can_be_done_again(window, view):
     click(view.buttons["show"])
     click(view.buttons["next"])
     window.session.autosave.flush()
-    assert [each.recipe.topic for each in Drill().missed] == ["convolution"]
+    assert [each.key.topic for each in Drill().missed] == ["convolution"]
     click(view.buttons["missed"])
     assert view.title.text() == "Once more: Convolution"
     for answer in answers.values():

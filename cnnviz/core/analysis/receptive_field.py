@@ -16,16 +16,21 @@ from cnnviz.core.terms import INPUT
 Box = tuple[slice, slice]
 
 
-def receptive_field(architecture: Architecture, layer: str, at: Index) -> Array:
-    """True at each (row, column) of the input that has a road to this cell."""
+def fields_by_layer(architecture: Architecture, layer: str, at: Index) -> dict[str, Array]:
+    """For the input and each layer on the way, True at the cells that have a road to this one."""
     wanted = {layer: np.zeros(architecture.shape_of(layer), bool)}
     wanted[layer][at] = True
     for node in reversed(architecture.nodes.values()):
         if node.name in wanted:
-            reached = node.layer.reach(wanted.pop(node.name), node.input_shapes)
+            reached = node.layer.reach(wanted[node.name], node.input_shapes)
             for source, cells in zip(node.sources, reached, strict=True):
                 wanted[source] = wanted[source] | cells if source in wanted else cells
-    return np.asarray(wanted[INPUT].any(axis=0))
+    return wanted
+
+
+def receptive_field(architecture: Architecture, layer: str, at: Index) -> Array:
+    """True at each (row, column) of the input that has a road to this cell."""
+    return np.asarray(fields_by_layer(architecture, layer, at)[INPUT].any(axis=0))
 
 
 def field_box(architecture: Architecture, layer: str, at: Index) -> Box:

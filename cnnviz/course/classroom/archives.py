@@ -51,7 +51,7 @@ def check_sizes(sizes: list[int], most_bytes: int) -> None:
 
 
 def check_packing(member: zipfile.ZipInfo) -> None:
-    """Other methods unpack without bound, whatever size is declared."""
+    """Refuse all but stored and deflated members: others may unpack without bound."""
     if member.flag_bits & 1 or member.compress_type not in (
         zipfile.ZIP_STORED,
         zipfile.ZIP_DEFLATED,
@@ -60,7 +60,7 @@ def check_packing(member: zipfile.ZipInfo) -> None:
 
 
 def begins_with(file: IO[bytes], manifest: str) -> bool:
-    """True also of one that is cut short."""
+    """Whether a zip's first member has this name, even if the zip is cut short."""
     file.seek(0)
     return file.read(FIRST_NAME_AT + len(manifest))[FIRST_NAME_AT:] == manifest.encode()
 
@@ -68,7 +68,7 @@ def begins_with(file: IO[bytes], manifest: str) -> bool:
 def write_archive(
     path: Path, name: str, manifest: msgspec.Struct, files: Mapping[str, Path], progress: Progress
 ) -> None:
-    """A hand-in's manifest can be read by whoever sends it, so it is laid out in lines."""
+    """Write the manifest first, laid out in lines so that its sender can read it."""
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         archive.writestr(name, msgspec.json.format(msgspec.json.encode(manifest)))
         for number, (inside, file) in enumerate(files.items()):
@@ -79,7 +79,7 @@ def write_archive(
 def read_manifest(
     archive: zipfile.ZipFile, name: str, kind: type[Manifest], version: int, most_bytes: int
 ) -> Manifest:
-    """Sizes are checked first. No member is ever read past the size that it declares."""
+    """Check the archive's sizes and packing, and then read its manifest."""
     members = archive.infolist()
     check_sizes([member.file_size for member in members], most_bytes)
     check_sizes([archive.getinfo(name).file_size], limits.MANIFEST_BYTES)

@@ -34,7 +34,7 @@ SUFFIX = ".lessons"
 
 
 def is_bundle(path: Path) -> bool:
-    """Also under the name that a learning platform or a mail program may give it."""
+    """Whether it is a file of lessons, even if a platform or a mail program made it a .zip."""
     if path.suffix.lower() == ".zip":
         with suppress(OSError), path.open("rb") as file:
             return archives.begins_with(file, MANIFEST)
@@ -73,7 +73,7 @@ def save_bundle(
 
 @contextmanager
 def opened_bundle(path: Path, progress: Progress = no_progress) -> Iterator[LessonSet]:
-    """In a temporary folder."""
+    """A bundle's lessons, unpacked into a temporary folder."""
     with TemporaryDirectory() as folder:
         yield _unpack(path, Path(folder), progress)
 
@@ -94,7 +94,7 @@ def install_bundle(path: Path, progress: Progress = no_progress) -> Path:
 
 
 def _home_for(new: LessonSet) -> Path:
-    """Two teachers may both have a "Week 1", but theirs share no lesson."""
+    """The folder to unpack it to. Two teachers' "Week 1"s share no lesson, so get one each."""
     stem = re.sub(r"[^a-z0-9]+", "-", new.title.lower()).strip("-")[:40]
     lessons = {(lesson.id, lesson.title) for lesson in new.lessons}
     for number in itertools.count(1):

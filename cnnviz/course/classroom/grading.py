@@ -49,7 +49,7 @@ class MarkedStep:
 
     @property
     def commonest_slip(self) -> str:
-        """With how many students made it. Empty unless it is more than one's."""
+        """The slip that most students made, with their number. Empty unless two made it."""
         counts = Counter(slip for mark in self.marks for slip in dict.fromkeys(mark.slips))
         return next((f"by {n}: {slip}" for slip, n in counts.most_common(1) if n > 1), "")
 
@@ -170,7 +170,7 @@ def _work_by_lesson(
 
 
 def _copy_of(handed: HandedLesson, lessons: list[Lesson]) -> Lesson | None:
-    """Its file or its title may have been changed since it was handed out, but not both."""
+    """The teacher's copy of a lesson. Its file or its title may have changed, but not both."""
     answered = {mark for effort in handed.efforts for mark in effort.marks}
 
     def likeness(lesson: Lesson) -> tuple[int, bool]:

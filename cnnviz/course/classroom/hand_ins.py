@@ -9,13 +9,13 @@ from typing import Annotated
 import msgspec
 
 from cnnviz import limits
-from cnnviz.core import arrays
+from cnnviz.core.arrays import Progress, no_progress
 from cnnviz.course.classroom import archives, task_work
 from cnnviz.course.lessons.lesson import Lesson, Step
 from cnnviz.course.lessons.progress import (
     MOST_SUBMISSIONS,
+    CourseProgress,
     Effort,
-    Progress,
     counted_steps,
     earning_attempt,
     marks_of,
@@ -48,7 +48,7 @@ class HandIn(msgspec.Struct, kw_only=True):
     lessons: Annotated[list[HandedLesson], msgspec.Meta(max_length=1000)]
 
 
-def hand_in_of(name: str, lessons: Sequence[Lesson], progress: Progress) -> HandIn:
+def hand_in_of(name: str, lessons: Sequence[Lesson], progress: CourseProgress) -> HandIn:
     if not (name := archives.one_line(name)) or len(name) > LONGEST_NAME:
         raise UserError(f"Type your name, in up to {LONGEST_NAME} letters.")
     handed = [
@@ -64,7 +64,7 @@ def hand_in_of(name: str, lessons: Sequence[Lesson], progress: Progress) -> Hand
     return HandIn(name=name, learner=progress.learner(), made=now, lessons=handed)
 
 
-def unproven(lesson: Lesson, progress: Progress) -> list[Step]:
+def unproven(lesson: Lesson, progress: CourseProgress) -> list[Step]:
     """Steps that have their tick, but no answer to hand in: the first release kept none."""
 
     def has_answer(step: Step) -> bool:
@@ -76,9 +76,7 @@ def unproven(lesson: Lesson, progress: Progress) -> list[Step]:
     return [step for step in solved if not has_answer(step)]
 
 
-def save_hand_in(
-    hand_in: HandIn, path: Path, progress: arrays.Progress = arrays.no_progress
-) -> None:
+def save_hand_in(hand_in: HandIn, path: Path, progress: Progress = no_progress) -> None:
     efforts = (effort for lesson in hand_in.lessons for effort in lesson.efforts)
     works = (attempt.work for effort in efforts for attempt in effort.submissions)
     files = {file.name: file for work in works for file in _files_of(work)}
@@ -103,7 +101,7 @@ def read_hand_in(archive: zipfile.ZipFile) -> HandIn:
     return hand_in
 
 
-def _to_hand_in(lesson: Lesson, step: Step, progress: Progress) -> Effort:
+def _to_hand_in(lesson: Lesson, step: Step, progress: CourseProgress) -> Effort:
     """Of a task's attempts, only the one that earned the mark, and the last, bring their files."""
     effort = progress.effort(lesson, step)
     attempts = effort.submissions

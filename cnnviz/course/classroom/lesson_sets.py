@@ -94,7 +94,7 @@ def added_sets() -> list[LessonSet]:
 
 
 def add_set(path: Path) -> None:
-    """A folder takes the place of its own files. The course is on the map already."""
+    """Put a file or folder on the map, unless it is there. A folder replaces its own files."""
     path = path.resolve()
     with alone_with(shelf_path()):
         paths = [Path(each) for each in (read_to_change(shelf_path(), Shelf) or Shelf()).paths]
@@ -105,7 +105,7 @@ def add_set(path: Path) -> None:
 
 
 def remove_set(path: Path) -> None:
-    """Only from the map: its files and the learner's answers stay."""
+    """Take a set off the map. Its files and the learner's answers stay."""
     with alone_with(shelf_path()):
         shelf = read_to_change(shelf_path(), Shelf) or Shelf()
         paths = [each for each in shelf.paths if Path(each).resolve() != path]

@@ -102,7 +102,7 @@ class StepMarker:
         return self._visit
 
     def _is_right(self, attempt: Submission, received: Received, mark: StepMark) -> bool:
-        """Also fills in the mark with what this attempt shows."""
+        """Mark one attempt, and fill in `mark` with what it shows."""
         visit = self._visit_for(attempt.seed)
         if visit.task:
             return self._meets_goal(visit, attempt, received, mark)
@@ -157,14 +157,14 @@ class StepMarker:
 
 
 def _known_slip(visit: Visit, verdict: Verdict) -> str:
-    """In words that are the same whatever the numbers."""
+    """The lesson's advice for this slip, with the student's own numbers left out."""
     assert visit.question
     advice = [each.say for each in visit.question.wrong] + [e.say for e in visit.question.choices]
     return next((QUOTE.sub("…", say) for say in advice if visit.fill(say) == verdict.say), "")
 
 
 def _copied_out(received: Received, work: str, folder: Path) -> list[Path]:
-    """Under names of our own: the hand-in's are only looked up in it."""
+    """Unpack one task's files, under names of our own and not the hand-in's."""
     files = [folder / f"work{suffix}" for suffix in task_work.SUFFIXES]
     with archives.expecting_damage(), received.open() as zipped, zipfile.ZipFile(zipped) as archive:
         for file in files:

@@ -21,7 +21,7 @@ PROSE_KEYS = ("", "ask", "say", "text", "hints", "status")
 
 
 def named_files(lesson: Lesson) -> dict[str, Path]:
-    """By their paths from the lesson's folder. A picture that is missing raises."""
+    """Each file that a lesson names, by its path from the lesson. A missing picture raises."""
     names = set()
     for key, text in _texts_of(lesson):
         for name in _pictures_in(text):

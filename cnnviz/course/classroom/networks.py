@@ -54,7 +54,7 @@ class NetworkTester:
         return readings
 
     def _exam(self, network: Network, source: str | Path) -> Exam:
-        """Scaling is the network's own affair, and is left out of the key."""
+        """The data as this network takes it. Scaling is its own affair, and no part of the key."""
         preparation = (network.preparation or Preparation()).with_scaling("0..1")
         key = repr((source, network.input_shape, preparation, type(network.task)))
         if key not in self._exams:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.inspect import type_info
 
 from cnnviz.course.lessons.errors import LessonError, Source, WordsError, did_you_mean
-from cnnviz.course.lessons.schema import VERSION, Change, LessonHeader, LessonTask, Question
+from cnnviz.course.lessons.schema import VERSION, Change, LessonHeader, LessonQuestion, LessonTask
 from cnnviz.errors import UserError
 from cnnviz.files.networks.architectures import TYPES
 from cnnviz.files.storage.reading import parse_toml
@@ -18,7 +18,7 @@ BLOCKS: dict[str, Any] = {
     "stage": Change,
     "fresh": dict[str, Any],
     "links": dict[str, Change],
-    "question": Question,
+    "question": LessonQuestion,
     "task": LessonTask,
 }
 MOST_LISTED = 12
@@ -39,7 +39,7 @@ ADVICE = {
 
 
 def read_block(kind: str, source: Source) -> Any:
-    """The source includes the two fences."""
+    """Read a block, given with its two fences, as its kind's schema."""
     table = _table_of(source)
     with source.locating_errors():
         # Between double quotes, \times is valid TOML: a tab and then "imes". JSON writes that

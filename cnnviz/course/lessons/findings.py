@@ -35,7 +35,7 @@ def original_of(setup: Setup) -> Array:
 
 @cached_while_alive
 def effects_of_words(trace: Trace) -> Array:
-    """On the last class."""
+    """What each word adds to the last class."""
     return word_effects(trace, trace.network.class_count - 1)
 
 

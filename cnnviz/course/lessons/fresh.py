@@ -11,9 +11,8 @@ from cnnviz.course.lessons.blocks import convert
 from cnnviz.course.lessons.claims import Claim
 from cnnviz.course.lessons.errors import WordsError, caused_by
 from cnnviz.course.lessons.lesson import Lesson, Step
-from cnnviz.course.lessons.names import part_of
+from cnnviz.course.lessons.names import part_of, settable_block
 from cnnviz.course.lessons.schema import Change
-from cnnviz.course.lessons.setups import settable_block
 from cnnviz.course.lessons.staging import apply_change
 from cnnviz.course.lessons.state import State
 

@@ -25,7 +25,7 @@ WRITTEN_NUMBER = re.compile(r"(?<![\w.,])−?\d+(?:,\d{3})*(?:\.\d+)?")
 
 
 def lazy_way(visit: Visit, seen: str) -> str:
-    """The first that passes, or nothing. `seen` is what the learner has just had before them."""
+    """The first lazy way that passes, or nothing. `seen` is the text that was just on screen."""
     exercise = visit.step.exercise
     if exercise is None or exercise.obvious or visit.step.is_free_text:
         return ""

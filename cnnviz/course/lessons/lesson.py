@@ -1,5 +1,6 @@
 """A lesson and its steps, once they are read."""
 
+import hashlib
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cnnviz.course.lessons.errors import Source
-from cnnviz.course.lessons.schema import Change, LessonHeader, LessonTask, Question
+from cnnviz.course.lessons.schema import Change, LessonHeader, LessonQuestion, LessonTask
 from cnnviz.errors import UserError
 from cnnviz.files.storage.places import bundled
 from cnnviz.files.storage.reading import reading
@@ -31,7 +32,7 @@ class Step:
     # Like a change, with a list to draw from in place of each value.
     fresh: dict[str, Any]
     links: dict[str, Change]
-    exercise: Question | LessonTask | None
+    exercise: LessonQuestion | LessonTask | None
     # Where each kind of block is written.
     blocks: dict[str, Source]
 
@@ -44,12 +45,17 @@ class Step:
 
     @property
     def is_free_text(self) -> bool:
-        return isinstance(self.exercise, Question) and self.exercise.free_text
+        return isinstance(self.exercise, LessonQuestion) and self.exercise.free_text
 
     @cached_property
     def wording(self) -> str:
         """What it asks, or else says, however the lines are broken."""
         return " ".join((self.exercise.ask if self.exercise else self.text).split())
+
+    @cached_property
+    def digest(self) -> str:
+        """A short stand-in for its wording, for progress to store."""
+        return hashlib.sha256(self.wording.encode()).hexdigest()[:12]
 
 
 @dataclass(frozen=True, eq=False)

@@ -82,7 +82,7 @@ def numbers_of(written: Any) -> Array:
 
 
 def shaped(written: Any, shape: Shape) -> Array:
-    """Axes of length 1 may be left out, and one number stands for all."""
+    """Written numbers in this shape. Axes of length 1 may be left out; one stands for all."""
     values = numbers_of(written)
     if values.ndim == 0:
         return np.full(shape, values)
@@ -93,7 +93,7 @@ def shaped(written: Any, shape: Shape) -> Array:
 
 
 def as_boxes(values: Array, name: str) -> Array:
-    """As the rows and columns of the boxes that they are typed into."""
+    """The values, as the rows and columns of the boxes that they are typed into."""
     boxes: Array = np.atleast_2d(values.squeeze())
     if boxes.ndim > 2 or max(boxes.shape) > MOST_BOXES:
         raise UserError(f"{name} is too large to type: {MOST_BOXES} × {MOST_BOXES} numbers fit.")

@@ -36,6 +36,17 @@ def cell_named(text: str, architecture: Architecture) -> Cell:
     return Cell(tensor, at)
 
 
+def settable_block(name: str, architecture: Architecture) -> Cell:
+    block = cell_named(name, architecture)
+    require_settable(block.tensor, str(block))
+    return block
+
+
+def require_settable(tensor: ArrayRef, name: str) -> None:
+    if tensor != PICTURE and tensor.role != "param":
+        raise UserError(f"{name} is worked out, so it cannot be set. Name weights or the input.")
+
+
 def part_of(array: Array, selection: Selection, name: str) -> Array:
     try:
         return np.asarray(array[selection])

@@ -1,6 +1,5 @@
 """What the learner has done. It is kept by names, not by numbers, so lessons can be edited."""
 
-import hashlib
 import random
 import secrets
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from cnnviz.course.lessons.lesson import Lesson, Step
-from cnnviz.course.lessons.schema import Question
+from cnnviz.course.lessons.schema import LessonQuestion
 from cnnviz.errors import UserError
 from cnnviz.files.networks.pretrained import PRETRAINED
 from cnnviz.files.storage.keeping import read_kept, write_kept
@@ -47,23 +46,23 @@ class Effort(msgspec.Struct, kw_only=True, omit_defaults=True):
     shown: bool = False
 
 
-class Record(msgspec.Struct, kw_only=True):
+class LessonRecord(msgspec.Struct, kw_only=True):
     """How far the learner has got in one lesson."""
 
     # The marks of each step whose question or task was solved.
     solved: set[str] = set()
-    # Likewise, but only after a wrong choice or Show me. Such a step is done, and scores nothing.
+    # Those that were solved only after a wrong choice or Show me. They are done, and score nothing.
     helped: set[str] = set()
     # The marks of the step that was open last.
     place: list[str] = []
     efforts: list[Effort] = []
 
 
-class Stored(msgspec.Struct, kw_only=True):
+class StoredProgress(msgspec.Struct, kw_only=True):
     """The contents of the progress file. Version 1 had no `helped` and no `efforts`."""
 
     version: int = VERSION
-    lessons: dict[str, Record] = {}
+    lessons: dict[str, LessonRecord] = {}
     # The lesson of the course that was open last.
     latest: str = ""
     # Random, from the first hand-in on.
@@ -81,7 +80,7 @@ def marks_of(lesson: Lesson, step: Step) -> list[str]:
     """
     if lesson.wording_counts[step.wording] > 1:
         return [step.title]
-    return [step.title, hashlib.sha256(step.wording.encode()).hexdigest()[:12]]
+    return [step.title, step.digest]
 
 
 def key_of(lesson: Lesson) -> str:
@@ -101,7 +100,7 @@ def counted_steps(lesson: Lesson) -> list[Step]:
 def is_unaided(step: Step, submissions: Sequence[Submission]) -> bool:
     """Whether the last of them earns the mark. Choices that are tried in turn earn none."""
     last = submissions[-1]
-    is_choice = isinstance(step.exercise, Question) and step.exercise.choices
+    is_choice = isinstance(step.exercise, LessonQuestion) and step.exercise.choices
     has_missed = any(not each.right for each in submissions if each.seed == last.seed)
     return last.right and not last.shown and not (is_choice and has_missed)
 
@@ -116,14 +115,14 @@ def effort_among(efforts: Sequence[Effort], marks: Sequence[str]) -> Effort | No
     return next((each for each in efforts if not set(marks).isdisjoint(each.marks)), None)
 
 
-class Progress:
+class CourseProgress:
     """Which exercises are solved and how, and where the learner stopped.
 
     Each change is saved. If it cannot be, it raises UserError, and lasts as long as the window.
     """
 
     def __init__(self) -> None:
-        self._stored, self.damage = read_kept(progress_path(), Stored)
+        self._stored, self.damage = read_kept(progress_path(), StoredProgress)
         self._is_saved = True
         # Off while the checker plays, as its answers are not the learner's.
         self.recording = True
@@ -136,7 +135,7 @@ class Progress:
         return is_helped or self.is_solved(lesson, step)
 
     def can_earn_mark(self, lesson: Lesson, step: Step) -> bool:
-        """Whether a right answer now would."""
+        """Whether a right answer would still earn the mark."""
         effort = self.effort(lesson, step)
         right = Submission(answer=[], right=True, seed=effort.seed, shown=effort.shown)
         return is_unaided(step, [*effort.submissions, right])
@@ -229,13 +228,13 @@ class Progress:
         with self._changing(lesson, step) as effort:
             effort.seed, effort.hints, effort.shown = effort.seed % LAST_SEED + 1, 0, False
 
-    def forget(self) -> Stored:
-        """Gives what was forgotten, for `restore`."""
+    def forget(self) -> StoredProgress:
+        """Start the course afresh. Gives what was forgotten, for `restore`."""
         old = self._stored
-        self.restore(Stored())
+        self.restore(StoredProgress())
         return old
 
-    def restore(self, stored: Stored) -> None:
+    def restore(self, stored: StoredProgress) -> None:
         write_kept(progress_path(), stored)
         self._stored = stored
 
@@ -246,7 +245,7 @@ class Progress:
             yield Effort(marks=marks)
             return
         self._take_in_saved()
-        record = self._stored.lessons.setdefault(key_of(lesson), Record())
+        record = self._stored.lessons.setdefault(key_of(lesson), LessonRecord())
         effort = self.effort(lesson, step)
         # Under its present title and wording, so that it outlives the next edit too.
         effort.marks = record.place = marks
@@ -261,7 +260,7 @@ class Progress:
 
     def _take_in_saved(self) -> None:
         """Another window may have saved since."""
-        on_disk, problem = read_kept(progress_path(), Stored)
+        on_disk, problem = read_kept(progress_path(), StoredProgress)
         if self._is_saved and not problem:
             self._stored = on_disk
         else:
@@ -273,5 +272,5 @@ class Progress:
         write_kept(progress_path(), self._stored)
         self._is_saved = True
 
-    def _record(self, lesson: Lesson) -> Record:
-        return self._stored.lessons.get(key_of(lesson)) or Record()
+    def _record(self, lesson: Lesson) -> LessonRecord:
+        return self._stored.lessons.get(key_of(lesson)) or LessonRecord()

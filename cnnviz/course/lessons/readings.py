@@ -78,7 +78,7 @@ def read(text: str, state: State, lesson: Lesson) -> Value:
 
 
 def split_arithmetic(text: str) -> tuple[str, np.ufunc, str] | None:
-    """At the operator that acts last, if there is one outside all brackets."""
+    """Split a reading at the operator that acts last, if there is one outside all brackets."""
     for operators in OPERATORS:
         depth = 0
         for place in reversed(range(len(text))):
@@ -192,7 +192,7 @@ def _so_far(total: Factor, record: LayerTrace, last: Cell) -> Factor:
 
 
 def selected_window(state: State) -> Window | None:
-    """That of the layer in whose map, or map of gradients, the selected cell lies."""
+    """The window of the layer in whose map, or map of gradients, the selected cell lies."""
     cell = state.place.focus.cell
     if cell is None or cell.tensor.layer == INPUT or len(cell.at) != 3:
         return None

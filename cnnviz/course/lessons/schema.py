@@ -25,8 +25,6 @@ Row = Annotated[tuple[str, ...], msgspec.Meta(min_length=1, max_length=14)]
 class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A TOML table in a lesson file. An unknown key is a mistake."""
 
-    pass
-
 
 class Declared(Table, frozen=True, kw_only=True):
     """A small network, written out in the lesson."""
@@ -188,7 +186,7 @@ class Option(Table, frozen=True, kw_only=True):
     right: bool = False
 
 
-class Question(Table, frozen=True, kw_only=True):
+class LessonQuestion(Table, frozen=True, kw_only=True):
     """An exercise that is answered by typing numbers, picking a choice or writing."""
 
     ask: str

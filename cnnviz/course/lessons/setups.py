@@ -11,7 +11,6 @@ import numpy as np
 from cnnviz.core import edits
 from cnnviz.core.analysis.adversarial import WHITE
 from cnnviz.core.analysis.skips import skips_of, with_skip
-from cnnviz.core.architecture import Architecture
 from cnnviz.core.arrays import frozen, unravel
 from cnnviz.core.edits import CLASSIC_FILTERS, Distortion
 from cnnviz.core.optimizers import Optimizer
@@ -22,7 +21,13 @@ from cnnviz.course.lessons.errors import caused_by
 from cnnviz.course.lessons.findings import original_of
 from cnnviz.course.lessons.lesson import Lesson
 from cnnviz.course.lessons.loading import load_sample, shaped
-from cnnviz.course.lessons.names import Selection, cell_named, part_of, split_selection
+from cnnviz.course.lessons.names import (
+    Selection,
+    cell_named,
+    part_of,
+    settable_block,
+    split_selection,
+)
 from cnnviz.course.lessons.readings import update_of
 from cnnviz.course.lessons.schema import Change
 from cnnviz.course.lessons.state import State
@@ -44,13 +49,6 @@ def change_setup(setup: Setup, change: Change, lesson: Lesson) -> Setup:
             with caused_by(f"{key} ="):
                 setup = setter(setup, value, lesson)
     return setup
-
-
-def settable_block(name: str, architecture: Architecture) -> Cell:
-    block = cell_named(name, architecture)
-    if block.tensor != PICTURE and block.tensor.role != "param":
-        raise UserError(f"{block} is worked out, so it cannot be set. Name weights or the input.")
-    return block
 
 
 def _sandbox(setup: Setup, settings: dict[str, Any], lesson: Lesson) -> Setup:

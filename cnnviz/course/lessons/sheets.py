@@ -7,10 +7,11 @@ import numpy as np
 
 from cnnviz.core.arrays import Array
 from cnnviz.core.preparation import medium_of
-from cnnviz.core.terms import PICTURE, ArrayRef, Cell, Factor
+from cnnviz.core.terms import ArrayRef, Cell, Factor
 from cnnviz.course.lessons.controls import DIALS, UPDATE
 from cnnviz.course.lessons.errors import WordsError, caused_by
 from cnnviz.course.lessons.lesson import Lesson
+from cnnviz.course.lessons.names import require_settable
 from cnnviz.course.lessons.plots import LessonPlot
 from cnnviz.course.lessons.readings import empty_cells, grid_of, read
 from cnnviz.course.lessons.schema import Change
@@ -27,7 +28,7 @@ MOST_NUMBERED = 12
 
 
 def change_sheet(state: State, change: Change, lesson: Lesson) -> State:
-    """Everything on it is read once here, where a fault can still find its line."""
+    """Apply a change's sheet. All of it is read once here, where a fault can find its line."""
     if change.sheet:
         rows = tuple(
             tuple(Exhibit.parse(text, change.headings) for text in row) for row in change.sheet
@@ -44,7 +45,7 @@ def change_sheet(state: State, change: Change, lesson: Lesson) -> State:
         return state
     if not state.sheet:
         raise WordsError("view =", 'the view "sheet" needs a sheet: [["input", "→", "conv"]].')
-    for exhibit in (each for row in state.sheet for each in row):
+    for exhibit in state.exhibits:
         with caused_by(exhibit.reading):
             _require_exhibit(exhibit, state, lesson)
     with caused_by("blank ="):
@@ -61,17 +62,16 @@ def change_sheet(state: State, change: Change, lesson: Lesson) -> State:
 
 
 def grids_on(state: State, lesson: Lesson) -> dict[Exhibit, Factor]:
-    exhibits = (each for row in state.sheet for each in row if state.view == "sheet")
     return {
         each: grid_of(each.title, state, lesson)
-        for each in exhibits
+        for each in state.exhibits
         if each.reading not in (*SIGNS, *PICTURES)
     }
 
 
 def tensors_on(state: State, lesson: Lesson) -> set[ArrayRef | None]:
     """The arrays of which the sheet shows some numbers."""
-    readings = {each.reading for row in state.sheet for each in row if state.view == "sheet"}
+    readings = {each.reading for each in state.exhibits}
     cells: list[Cell] = []
     if state.plot and "plot" in readings:
         cells += [*state.plot.axes, *state.plot.heights]
@@ -109,7 +109,7 @@ def can_type_into(wanted: Factor, state: State, lesson: Lesson) -> bool:
 def follows_the_selection(reading: str, state: State) -> bool:
     """Whether moving the window would change its numbers."""
     words = ["window", "selected", "so far"]
-    for exhibit in (each for row in state.sheet for each in row):
+    for exhibit in state.exhibits:
         if _mentions(exhibit.reading, words):
             words.append(exhibit.title)
     return _mentions(reading, words)
@@ -141,7 +141,6 @@ def _require_exhibit(exhibit: Exhibit, state: State, lesson: Lesson) -> None:
 def _require_editable(name: str, state: State, lesson: Lesson) -> None:
     grid = grid_of(name, state, lesson)
     assert grid.tensor is not None
-    if grid.tensor != PICTURE and grid.tensor.role != "param":
-        raise UserError(f"{name} is worked out, so it cannot be set. Name weights or the input.")
+    require_settable(grid.tensor, name)
     if not can_type_into(grid, state, lesson):
         raise UserError(f"{name} should be on the sheet, in a grid small enough for numbers.")

@@ -10,10 +10,10 @@ from cnnviz.course.lessons.claims import Claim
 from cnnviz.course.lessons.errors import WordsError, caused_by
 from cnnviz.course.lessons.lesson import Lesson
 from cnnviz.course.lessons.loading import as_boxes, load_design, load_sample, load_setup
-from cnnviz.course.lessons.names import cell_named, part_of
+from cnnviz.course.lessons.names import cell_named, part_of, settable_block
 from cnnviz.course.lessons.scanning import scan
 from cnnviz.course.lessons.schema import Change
-from cnnviz.course.lessons.setups import change_setup, settable_block
+from cnnviz.course.lessons.setups import change_setup
 from cnnviz.course.lessons.sheets import change_sheet
 from cnnviz.course.lessons.state import State
 from cnnviz.course.lessons.training import training_of
@@ -26,7 +26,7 @@ from cnnviz.workbench.explore.inquiry import Inquiry
 
 
 def state_at(lesson: Lesson, number: int, progress: Progress = no_progress) -> State:
-    """Each stage builds on those before it, back to the last that names a network or design."""
+    """A step's stage. It builds on those before, back to the last with a network or design."""
     steps = lesson.steps[: number + 1]
     first = number
     while first > 0 and not (steps[first].stage.network or steps[first].stage.design):

@@ -82,12 +82,17 @@ class State:
         return self.outcome.story
 
     @property
+    def exhibits(self) -> list[Exhibit]:
+        """All that is on the sheet, in reading order, if that is the view on show."""
+        return [each for row in self.sheet for each in row] if self.view == "sheet" else []
+
+    @property
     def frame(self) -> Frame:
         return self.story.frame_at(self.story.position(self.place.address), self.place.focus)
 
     @property
     def architecture(self) -> Architecture:
-        """Of whatever is on show."""
+        """The design's in the Build view, and otherwise the network's."""
         if self.view == "build" and self.draft:
             return self.draft.design().architecture
         return self.setup.network.architecture

@@ -16,7 +16,7 @@ from cnnviz.course.lessons.fresh import fresh_states
 from cnnviz.course.lessons.lesson import Lesson
 from cnnviz.course.lessons.loading import as_boxes, numbers_of, shaped
 from cnnviz.course.lessons.readings import grid_of, read
-from cnnviz.course.lessons.schema import LessonTask, Question
+from cnnviz.course.lessons.schema import LessonQuestion, LessonTask
 from cnnviz.course.lessons.sheets import can_type_into, cells_of
 from cnnviz.course.lessons.staging import apply_change, state_at
 from cnnviz.course.lessons.state import State
@@ -47,7 +47,7 @@ class Visit:
         """
         self.lesson = lesson
         self.step = step = lesson.steps[number]
-        self.question = step.exercise if isinstance(step.exercise, Question) else None
+        self.question = step.exercise if isinstance(step.exercise, LessonQuestion) else None
         self.task = step.exercise if isinstance(step.exercise, LessonTask) else None
         # The stage, and what a question's answer makes of it.
         self.start = self.end = state_at(lesson, number, progress)
@@ -88,7 +88,7 @@ class Visit:
         return re.sub(r"\\(\W|_)", r"\1", self.fill(text, state))
 
     def answer_texts(self) -> list[str]:
-        """For Show me. Each is rounded only as far as would still be marked right."""
+        """What Show me types. Each is rounded only as far as would still be marked right."""
         assert self.question and self.answer is not None
         texts = []
         for value in self.answer.flat:
@@ -211,7 +211,7 @@ class Visit:
         return value
 
     def _cells_on_sheet(self, values: Array) -> list[Cell]:
-        """None if the sheet lacks them, or if the question is about a change still to come."""
+        """The answer's cells, unless the sheet lacks them or they are of a change to come."""
         if self.start.view != "sheet" or not self.answer_reading:
             return []
         try:

@@ -53,12 +53,12 @@ def iou(random: Random, level: int) -> Exercise:
         else:
             named = (grid for grid in givens if grid.title[0] in ("A", name))
             uses = [frozenset(spot for grid in named for spot in grid.spots)] * 2
-        workings = (
+        steps = (
             Solution(f"{across}×{down} = {shared}", uses[0]),
             Solution(f"{areas[0]} + {areas[1]} − {shared} = {union}", uses[1]),
             Solution(f"100 × {shared} / {union} = {percent}", frozenset(map(Spot, titles[:2]))),
         )
-        solutions |= dict(zip(map(Spot, titles), workings, strict=True))
+        solutions |= dict(zip(map(Spot, titles), steps, strict=True))
         for words, gives in _slips(truth, guess, level):
             mistakes.append(Mistake(words, dict(zip(titles, gives, strict=True))))
     hints = {1: HINTS[1:], 2: HINTS, 3: ["An edge lies half the size from the centre.", *HINTS]}

@@ -19,7 +19,7 @@ from cnnviz.course.practice.exercise import (
     sending_back,
     signed,
 )
-from cnnviz.course.practice.grid_exercises import TraceGrids
+from cnnviz.course.practice.traces import TraceGrids
 from cnnviz.story.numbers import number
 
 QUESTIONS = {

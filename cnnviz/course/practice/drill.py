@@ -1,6 +1,5 @@
 """Practice as one learner meets it: what comes next, at which level, and what comes back."""
 
-import copy
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -8,7 +7,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-from cnnviz.course.practice import LAST_SEED, LEVELS, TOPICS, Attempt, Workings, exercise
+from cnnviz.course.practice import LAST_SEED, LEVELS, TOPICS, exercise
+from cnnviz.course.practice.attempt import Attempt, Workings
 from cnnviz.files.storage.keeping import read_kept, write_kept
 from cnnviz.files.storage.places import user_folder
 
@@ -61,7 +61,9 @@ class Skill(msgspec.Struct):
 
 
 class Missed(msgspec.Struct):
-    recipe: ExerciseKey
+    """An exercise that is to come back."""
+
+    key: ExerciseKey = msgspec.field(name="recipe")
     # How many other exercises are still to come first.
     pause: int = PAUSE
 
@@ -90,7 +92,7 @@ class Drill:
     def __init__(self, first_bookmark: object = None) -> None:
         """The first release kept just a bookmark, among the settings."""
         self._stored, self.damage = read_kept(practice_path(), StoredPractice)
-        self._stored.missed = [each for each in self.missed if each.recipe.topic in TOPICS]
+        self._stored.missed = [each for each in self.missed if each.key.topic in TOPICS]
         self.bookmark = self._stored.bookmark or _carried_over(first_bookmark)
         # The attempt, as far as it has been scored.
         self._noted = Workings()
@@ -117,16 +119,16 @@ class Drill:
         self.bookmark = msgspec.structs.replace(self.bookmark, **changes)
         if "place" not in changes:
             self._move_to(self._stored.places.get(self.bookmark.set_name, 1))
-            while self._sheet_of(self._recipe_here()).is_finished:
+            while self._sheet_of(self._key_here()).is_finished:
                 self._move_to(self.bookmark.place + 1)
         self._open()
 
     def go_on(self) -> None:
         """To something missed if it is due, and otherwise to the set's next exercise."""
-        waiting = [each for each in self.missed if each.recipe.topic in self.bookmark.topics]
+        waiting = [each for each in self.missed if each.key.topic in self.bookmark.topics]
         for each in waiting:
-            each.pause = PAUSE if each.recipe == self.recipe else max(0, each.pause - 1)
-        due = [each.recipe for each in waiting if not each.pause]
+            each.pause = PAUSE if each.key == self.key else max(0, each.pause - 1)
+        due = [each.key for each in waiting if not each.pause]
         if due and not self.is_again:
             self._open(due[0])
         else:
@@ -139,20 +141,20 @@ class Drill:
         """What was missed longest ago, without waiting for its turn."""
         if self.missed:
             self.missed.append(self.missed.pop(0))
-            self._open(self.missed[-1].recipe)
+            self._open(self.missed[-1].key)
 
     def note(self) -> bool:
         """Take in what has been done to the attempt. False if that is nothing."""
         sheets, before, now = self._stored.sheets, self._noted, self.attempt.workings()
         if now == before:
             return False
-        self._noted, key = now, _key(self.recipe, self.is_again)
-        sheets.pop(key, None)
-        self._stored.sheets = dict([*sheets.items(), (key, now)][-MOST_SHEETS:])
-        skill = self._stored.skills.setdefault(self.recipe.topic, Skill())
-        others = [each for each in self.missed if each.recipe != self.recipe]
+        self._noted, name = now, _sheet_name(self.key, self.is_again)
+        sheets.pop(name, None)
+        self._stored.sheets = dict([*sheets.items(), (name, now)][-MOST_SHEETS:])
+        skill = self._stored.skills.setdefault(self.key.topic, Skill())
+        others = [each for each in self.missed if each.key != self.key]
         if now.has_slipped and not before.has_slipped:
-            self._stored.missed = [*others, Missed(self.recipe)][-MOST_MISSED:]
+            self._stored.missed = [*others, Missed(self.key)][-MOST_MISSED:]
             self._adjust(skill, -1)
         if now.is_finished and not before.is_finished:
             skill.solved += self.attempt.solved
@@ -163,47 +165,47 @@ class Drill:
 
     def saver(self) -> Callable[[], None]:
         """Writes all as it stands now, from any thread."""
-        stored = copy.deepcopy(msgspec.structs.replace(self._stored, sheets={}))
-        stored.bookmark, stored.sheets = self.bookmark, dict(self._stored.sheets)
+        stored = msgspec.json.decode(msgspec.json.encode(self._stored), type=StoredPractice)
+        stored.bookmark = self.bookmark
         return partial(write_kept, practice_path(), stored)
 
     def _adjust(self, skill: Skill, by: int) -> None:
         """A second go says little. Nor does an easier one solved, or a harder one missed."""
-        if self.is_again or by * (self.recipe.level - skill.level) < 0:
+        if self.is_again or by * (self.key.level - skill.level) < 0:
             return
         skill.streak = skill.streak + by if skill.streak * by > 0 else by
         if abs(skill.streak) >= STREAK:
-            skill.level, skill.streak = min(max(1, self.recipe.level + by), len(LEVELS)), 0
+            skill.level, skill.streak = min(max(1, self.key.level + by), len(LEVELS)), 0
 
     def _move_to(self, place: int) -> None:
         self.bookmark = msgspec.structs.replace(self.bookmark, place=place)
 
-    def _recipe_here(self) -> ExerciseKey:
+    def _key_here(self) -> ExerciseKey:
         """In a rising set, an exercise keeps the level at which it was begun."""
         mark = self.bookmark
         topic = mark.topics[(mark.place - 1) % len(mark.topics)]
-        recipes = {level: ExerciseKey(topic, level, mark.seed, mark.place) for level in LEVELS}
+        keys = {level: ExerciseKey(topic, level, mark.seed, mark.place) for level in LEVELS}
         if mark.level != RISING:
-            return recipes[mark.level]
-        begun = (each for each in recipes.values() if _key(each) in self._stored.sheets)
-        return next(begun, recipes[self.skill(topic).level])
+            return keys[mark.level]
+        begun = (each for each in keys.values() if _sheet_name(each) in self._stored.sheets)
+        return next(begun, keys[self.skill(topic).level])
 
-    def _sheet_of(self, recipe: ExerciseKey, again: bool = False) -> Workings:
-        return self._stored.sheets.get(_key(recipe, again)) or Workings()
+    def _sheet_of(self, key: ExerciseKey, again: bool = False) -> Workings:
+        return self._stored.sheets.get(_sheet_name(key, again)) or Workings()
 
     def _open(self, again: ExerciseKey | None = None) -> None:
         stored = self._stored
         if again and self._sheet_of(again, True).is_finished:
-            del stored.sheets[_key(again, True)]
+            del stored.sheets[_sheet_name(again, True)]
         stored.again, stored.places[self.bookmark.set_name] = again, self.bookmark.place
-        self.recipe = recipe = again or self._recipe_here()
-        self.attempt = Attempt(exercise([recipe.topic], recipe.level, recipe.seed, recipe.place))
-        self.attempt.restore(self._sheet_of(recipe, self.is_again))
+        self.key = key = again or self._key_here()
+        self.attempt = Attempt(exercise([key.topic], key.level, key.seed, key.place))
+        self.attempt.restore(self._sheet_of(key, self.is_again))
         self._noted = self.attempt.workings()
 
 
-def _key(recipe: ExerciseKey, again: bool = False) -> str:
-    return f"{recipe.topic} {recipe.level} {recipe.seed} {recipe.place}{' again' * again}"
+def _sheet_name(key: ExerciseKey, again: bool = False) -> str:
+    return f"{key.topic} {key.level} {key.seed} {key.place}{' again' * again}"
 
 
 def _carried_over(first_bookmark: object) -> Bookmark:

@@ -24,7 +24,7 @@ from cnnviz.course.practice.exercise import (
     signed,
     whole,
 )
-from cnnviz.course.practice.grid_exercises import (
+from cnnviz.course.practice.traces import (
     ARRIVING,
     BIAS,
     BIAS_GRAD,

@@ -79,7 +79,7 @@ def output_size(random: Random, level: int) -> Exercise:
             "Each filter makes one map, however many channels come in.",
         ],
         mistakes,
-        _stage(architecture),
+        ExerciseStage(architecture),
     )
 
 
@@ -123,7 +123,7 @@ def weight_count(random: Random, level: int) -> Exercise:
             else "The same filter is used at every position, so the picture's size plays no part.",
         ],
         mistakes,
-        _stage(architecture),
+        ExerciseStage(architecture),
     )
 
 
@@ -177,7 +177,3 @@ def _input(architecture: Architecture) -> str:
 
 def _single(title: str, value: int) -> ExerciseGrid:
     return ExerciseGrid(title, np.array([[value]]))
-
-
-def _stage(architecture: Architecture) -> ExerciseStage:
-    return ExerciseStage(architecture)

@@ -14,7 +14,7 @@ from cnnviz.course.practice.exercise import (
     pick,
     sending_back,
 )
-from cnnviz.course.practice.grid_exercises import (
+from cnnviz.course.practice.traces import (
     ARRIVING,
     BIAS,
     FILTER,

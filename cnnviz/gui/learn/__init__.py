@@ -63,10 +63,10 @@ def _read_course(progress: object) -> None:
 def _due_lesson(_: object) -> tuple[int, bool] | None:
     """Its place in the course, and whether it is begun. None once all are finished."""
     from cnnviz.course.lessons.parsing import bundled_lessons
-    from cnnviz.course.lessons.progress import Progress, Stored, progress_path
+    from cnnviz.course.lessons.progress import CourseProgress, StoredProgress, progress_path
 
     # A damaged file raises here, and so is left for Learn to set aside and report.
-    read_json(progress_path(), Stored)
-    lessons, progress = bundled_lessons(), Progress()
+    read_json(progress_path(), StoredProgress)
+    lessons, progress = bundled_lessons(), CourseProgress()
     due = progress.due(lessons)
     return None if progress.is_finished(due) else (lessons.index(due), progress.place(due) > 0)

@@ -1,6 +1,5 @@
 """Plays lessons in the real window, as a learner would, and finds their mistakes."""
 
-import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,17 +8,15 @@ from dataclasses import dataclass, field
 import numpy as np
 from PySide6.QtCore import QCoreApplication, QEvent, QPoint
 from PySide6.QtWidgets import QLabel
-from ziamath.zmath import tex2mml  # type: ignore[attr-defined]
 
 from cnnviz.core.arrays import Array, shape_text
-from cnnviz.course.lessons.claims import QUOTE, Claim, are_near, fill_readings
+from cnnviz.course.lessons import proofreading
+from cnnviz.course.lessons.claims import Claim
 from cnnviz.course.lessons.errors import LessonError, Source, WordsError, caused_by, did_you_mean
 from cnnviz.course.lessons.laziness import lazy_way, may_need_only_start
-from cnnviz.course.lessons.lesson import Lesson, Step
-from cnnviz.course.lessons.loading import NeedsDownload, shaped
-from cnnviz.course.lessons.names import tensors_by_name
-from cnnviz.course.lessons.schema import Change, LessonTask, Question, WrongTurn
-from cnnviz.course.lessons.sheets import tensors_on
+from cnnviz.course.lessons.lesson import Lesson
+from cnnviz.course.lessons.loading import NeedsDownload
+from cnnviz.course.lessons.schema import Change, LessonQuestion, LessonTask
 from cnnviz.course.lessons.staging import apply_change
 from cnnviz.course.lessons.state import State
 from cnnviz.course.lessons.visit import Visit
@@ -27,7 +24,7 @@ from cnnviz.errors import UserError
 from cnnviz.files.pictures import open_picture
 from cnnviz.gui.learn.director import Director
 from cnnviz.gui.learn.exercise_card import ExerciseCard
-from cnnviz.gui.learn.markup import markup
+from cnnviz.gui.learn.markup import markup, unknown_commands
 from cnnviz.gui.learn.page import StepPage
 from cnnviz.gui.learn.player import LessonPlayer
 from cnnviz.gui.learn.targets import (
@@ -42,9 +39,6 @@ from cnnviz.gui.window import MainWindow
 
 SMALLEST_WINDOW = (1280, 720)
 LONGEST_WAIT = 300
-# Besides the one that is played, a step with fresh numbers is tried with these.
-SEEDS = range(1, 6)
-DECIMALS = {"one": 1, "two": 2, "three": 3, "1": 1, "2": 2, "3": 3}
 
 
 @dataclass
@@ -60,7 +54,7 @@ class Report:
 
 @contextmanager
 def open_checker() -> Iterator["Checker"]:
-    """With a window of its own, which saves nothing."""
+    """A checker in a window of its own, which saves nothing."""
     window = MainWindow()
     try:
         window.resize(*SMALLEST_WINDOW)
@@ -89,7 +83,7 @@ class Checker:
         # Called when a step is on show ("start"), and when its exercise is solved ("end").
         self.on_show: Callable[[Lesson, int, str], object] = lambda *_: None
         self._complaints: list[str] = []
-        # Those of the step that is being checked.
+        # The LaTeX of the step that is being checked.
         self._formulas: set[str] = set()
         # The words that were on screen in the step before, and in this one.
         self._seen = "", ""
@@ -115,7 +109,10 @@ class Checker:
             except LessonError as mistake:
                 if str(mistake) not in report.mistakes:
                     report.mistakes.append(str(mistake))
-            report.warnings += _loose_marking(step) + _unknown_commands(step, self._formulas)
+            report.warnings += proofreading.loose_marking(step) + [
+                f"“{step.title}” has a formula with the unknown command {name}."
+                for name in unknown_commands(self._formulas)
+            ]
         return report
 
     def _hear(self, text: str, is_error: bool) -> None:
@@ -128,14 +125,12 @@ class Checker:
         self.on_show(lesson, number, "start")
         self._seen = self._seen[1], f"{page.visit.text} {page.visit.ask} {self._labels()}"
         self._check_change(step.stage, step.source_of("stage"))
-        self._check_named_are_shown(step, start)
+        proofreading.check_quotes_are_shown(page.visit)
         self._check_panel(page)
-        for seed in SEEDS if step.fresh else ():
-            with step.exercise_source.locating_errors():
-                _check_can_be_typed(Visit(lesson, number, seed=seed))
+        proofreading.check_other_draws(lesson, number)
         links = self._check_words(step.text, start)
         with step.exercise_source.locating_errors():
-            for text in _texts_of(step):
+            for text in proofreading.texts_of(step):
                 links += self._check_words(text, start)
         if links:
             self._check_links(links)
@@ -171,15 +166,6 @@ class Checker:
         if visit.lesson.is_strict:
             raise WordsError("ask =", f"this {cause}")
         self._report.warnings.append(f"“{visit.step.title}” {cause}")
-
-    def _check_named_are_shown(self, step: Step, state: State) -> None:
-        """A sheet must hold each array from which its step's text quotes a number."""
-        tensors = tensors_by_name(state.architecture) if state.view == "sheet" else {}
-        shown = tensors_on(state, self._page.visit.lesson)
-        for quote in QUOTE.finditer(step.text):
-            name = re.split(r"[\[=<>!]| as ", quote[1])[0].strip()
-            if name in tensors and tensors[name] not in shown:
-                raise WordsError(quote[0], f"the text quotes {name}, which the sheet lacks.")
 
     def _check_panel(self, page: StepPage) -> None:
         if page.keeper and page.keeper.isVisible():
@@ -234,7 +220,7 @@ class Checker:
         self._settle()
 
     def _check_change(self, change: Change, source: Source) -> None:
-        """It has just been made."""
+        """The targets and claims of a change that has just been made."""
         with source.locating_errors():
             for target in (*change.point, *filter(self._is_here, change.only or ())):
                 self._check_target(target)
@@ -264,14 +250,9 @@ class Checker:
             raise WordsError(target, f"{target!r} is not wholly in view in a window of {size}.")
 
     def _check_words(self, text: str, state: State) -> list[tuple[str, str]]:
+        """Gives the links in them."""
         lesson = self._page.visit.lesson
-        text = fill_readings(text, state, lesson, check_claims=True)
-        prose = re.sub(r"\$+[^$]*\$+|`+[^`]*`+", "", text)  # Without formulas and code.
-        if found := re.search(r"\{\{.*", prose):
-            raise WordsError(found[0][:6], "this {{ is not closed with }} on the same line.")
-        if found := re.search(r"^##[^#\s].*", prose, re.MULTILINE):
-            raise WordsError(found[0], "a step's title needs a space after its ##.")
-        made = markup(text, lesson, self.session.theme)
+        made = markup(proofreading.checked_text(text, state, lesson), lesson, self.session.theme)
         self._formulas.update(made.formulas)
         return made.links
 
@@ -292,7 +273,7 @@ class Checker:
                     self._apply(change)
                 self._check_change(change, source)
 
-    def _check_question(self, question: Question, card: ExerciseCard) -> None:
+    def _check_question(self, question: LessonQuestion, card: ExerciseCard) -> None:
         visit = card.visit
         if card.writing:
             card.writing.restore("Some words.")
@@ -304,8 +285,7 @@ class Checker:
                 if card.is_done != choice.right:
                     raise WordsError(choice.text, "this choice is not marked as it says.")
         else:
-            recorded = self._recorded_answer(question, visit.answer)
-            _check_can_be_typed(visit, recorded)
+            recorded = proofreading.recorded_answer(visit)
             too_high = recorded + 1 + 2 * question.within
             for wrong in (*visit.slips, too_high):
                 if _type_answer(card, wrong):
@@ -317,20 +297,6 @@ class Checker:
         self._settle()
         self._check_words(question.status, self._state())
         self._check_change(question.then, visit.step.exercise_source)
-
-    def _recorded_answer(self, question: Question, from_engine: Array) -> Array:
-        if not (isinstance(question.answer, str) and "=" in question.answer):
-            return from_engine
-        visit = self._page.visit
-        with caused_by("answer ="):
-            claim = Claim.parse(question.answer)
-            claim.require(visit.end, visit.lesson, question.within)
-            written = np.asarray(claim.right_value(visit.end, visit.lesson))
-            # Maps on the sheet are typed one below another.
-            is_stack = written.size == from_engine.size
-            return shaped(
-                written.reshape(from_engine.shape) if is_stack else written, from_engine.shape
-            )
 
     def _check_task(self, task: LessonTask, card: ExerciseCard) -> None:
         visit = card.visit
@@ -359,59 +325,8 @@ class Checker:
         self._check_words(task.status, self._state())
         for wrong_turn in task.wrong:
             if not wrong_turn.example:
-                self._check_readable(wrong_turn, visit.start)
+                proofreading.check_wrong_turn(wrong_turn, visit, self._state())
         self._check_change(task.solution, visit.step.exercise_source)
-
-    def _check_readable(self, wrong_turn: WrongTurn, start: State) -> None:
-        """A misspelt reading would never hold. A sound one is known at the start or at the end."""
-        lesson = self._page.visit.lesson
-
-        def read_in(state: State) -> None:
-            for claim in wrong_turn.when:
-                with caused_by(claim):
-                    Claim.parse(claim).holds(state, lesson)
-            fill_readings(wrong_turn.say, state, lesson)
-
-        try:
-            read_in(start)
-        except UserError:
-            read_in(self._state())
-
-
-def _texts_of(step: Step) -> list[str]:
-    """What an exercise may say about the stage as it is at first."""
-    exercise = step.exercise
-    texts = [exercise.ask, *exercise.hints] if exercise else []
-    if isinstance(exercise, Question):
-        texts += [slip.say for slip in exercise.wrong]
-        texts += [text for choice in exercise.choices for text in (choice.text, choice.say)]
-    return texts
-
-
-def _loose_marking(step: Step) -> list[str]:
-    """A question that asks for so many decimals should refuse the next number along."""
-    question = step.exercise
-    found = re.search(rf"({'|'.join(DECIMALS)}) decimal", step.wording)
-    if isinstance(question, Question) and found:
-        half = 0.5 * 10 ** -DECIMALS[found[1]]
-        if question.within > half * 1.001:
-            return [f"“{step.title}” accepts wrongly rounded answers. Use within = {half:g}."]
-    return []
-
-
-def _unknown_commands(step: Step, formulas: set[str]) -> list[str]:
-    """The typesetter takes a command that it does not know for a name, and prints it."""
-    names = re.findall(r"<mi[^>]*>(\\[a-zA-Z]+)</mi>", "".join(map(tex2mml, formulas)))
-    unknown = sorted(set(names) - {r"\V", r"\W", r"\G"})
-    return [f"“{step.title}” has a formula with the unknown command {name}." for name in unknown]
-
-
-def _check_can_be_typed(visit: Visit, answer: Array | None = None) -> None:
-    answer = visit.answer if answer is None else answer
-    within = visit.question.within if visit.question else 0
-    if answer is not None and not are_near(answer.round(4), answer, within).all():
-        cause = "the answer has too many decimals to type. Add a key such as within = 0.005."
-        raise WordsError("answer =", cause)
 
 
 def _type_answer(card: ExerciseCard, values: Array) -> bool:

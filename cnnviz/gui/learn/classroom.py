@@ -31,12 +31,12 @@ class Classroom(QObject):
         self._reading = NewestJob(self.session.jobs)
 
     def reload(self) -> None:
-        """A teacher may have edited them since."""
+        """Read the added lessons again, as a teacher may have edited them."""
         if self.sets or lesson_sets.shelf_path().exists():
             self._reading.start("", lambda _: lesson_sets.added_sets(), self._show)
 
     def add(self, path: Path) -> None:
-        """A bundle, or a folder of lessons."""
+        """Put a bundle, or a folder of lessons, on the map."""
 
         def work(progress: Progress) -> LessonSet:
             place = bundles.install_bundle(path, progress) if bundles.is_bundle(path) else path
@@ -54,13 +54,13 @@ class Classroom(QObject):
         self.session.jobs.start(f"Opening {path.name}", work, tell)
 
     def remember(self, path: Path) -> None:
-        """A lesson file that has been opened."""
+        """Put a lesson file that has been opened on the map."""
         with self.session.attempt():
             lesson_sets.add_set(path)
         self.reload()
 
     def hand_in(self, wanted: Sequence[Lesson] = ()) -> None:
-        """With one lesson come the others of its set."""
+        """Open the hand-in dialog. With one lesson, the others of its set are ticked too."""
         self.view.player.keep_work()
         self.session.autosave.flush()
         paths = {lesson.path.resolve() for lesson in wanted}
@@ -91,7 +91,7 @@ class Classroom(QObject):
         self.reload()
 
     def fill_menu(self, menu: QMenu) -> None:
-        """For the course as a whole."""
+        """Fill More, beside the course map."""
         kinds = f"Lessons (*.md *{bundles.SUFFIX})"
         open_it = self.view.main.own.documents.open
         add_item(menu, "Open a lesson file…", self._asker("Open a lesson", open_it, kinds))

@@ -13,10 +13,10 @@ from PySide6.QtWidgets import QAbstractButton, QGridLayout, QMenu, QSizePolicy, 
 
 from cnnviz.course.classroom.lesson_sets import LessonSet
 from cnnviz.course.lessons.lesson import Lesson
-from cnnviz.course.lessons.progress import Progress, counted_steps
+from cnnviz.course.lessons.progress import CourseProgress, counted_steps
 from cnnviz.errors import UserError
 from cnnviz.files.pictures import open_picture
-from cnnviz.gui.learn.player import scrolling
+from cnnviz.gui.learn.prose import scrolling
 from cnnviz.gui.session import Session
 from cnnviz.gui.view import Command, View
 from cnnviz.gui.widgets import (
@@ -43,7 +43,9 @@ HEIGHT, FOOT = 120, 42
 class LessonCard(QAbstractButton):
     """A lesson's picture, number and title, over a bar that fills as its exercises are done."""
 
-    def __init__(self, session: Session, number: int, lesson: Lesson, progress: Progress) -> None:
+    def __init__(
+        self, session: Session, number: int, lesson: Lesson, progress: CourseProgress
+    ) -> None:
         super().__init__()
         self.session, self.number, self.lesson, self.progress = session, number, lesson, progress
         self.is_due = False
@@ -113,7 +115,7 @@ class CourseMap(View):
     file_picked = Signal(object)
 
     def __init__(
-        self, workspace: "Workspace", lessons: Sequence[Lesson], progress: Progress
+        self, workspace: "Workspace", lessons: Sequence[Lesson], progress: CourseProgress
     ) -> None:
         super().__init__(workspace)
         self.progress = progress

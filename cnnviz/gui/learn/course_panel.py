@@ -8,9 +8,8 @@ from PySide6.QtWidgets import QMenu, QWidget
 from cnnviz.course.lessons.claims import escape_markdown
 from cnnviz.course.lessons.glossary import glossary
 from cnnviz.course.lessons.lesson import Lesson
-from cnnviz.course.lessons.progress import Progress
-from cnnviz.gui.learn.player import scrolling
-from cnnviz.gui.learn.prose import Prose
+from cnnviz.course.lessons.progress import CourseProgress
+from cnnviz.gui.learn.prose import Prose, scrolling
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import button, column, holder, label, menu_button, row
 
@@ -26,7 +25,7 @@ class CoursePanel(QWidget):
         self,
         session: Session,
         lessons: Sequence[Lesson],
-        progress: Progress,
+        progress: CourseProgress,
         fill_more: Callable[[QMenu], None],
     ) -> None:
         super().__init__()

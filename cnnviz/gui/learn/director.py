@@ -110,7 +110,7 @@ class Director(QObject):
         return replace(self.state, **now)
 
     def make_a_missing_view(self, state: State) -> bool:
-        """False if the state has all that it needs. One at a time, as each takes a while."""
+        """Make just one view that the state needs, as each takes a while. False if it has all."""
         needs = {"explore": True, "build": state.view == "build", "train": bool(state.training)}
         for name, is_needed in needs.items():
             if is_needed and name not in self.workspace.views:
@@ -119,7 +119,7 @@ class Director(QObject):
         return False
 
     def start_step(self, visit: Visit) -> None:
-        """Undo does not lead back out of a new step."""
+        """Put a step on the stage. Undo does not lead back out of it."""
         state, stage = visit.start, visit.step.stage
         self._begin_change(state)
         self.lesson, self._fills, self.is_held = visit.lesson, stage.fill, stage.hold
@@ -189,7 +189,7 @@ class Director(QObject):
             self.training.driver.pause()
 
     def _narrow(self) -> None:
-        """Also when a step goes between Build and Train."""
+        """Hide what the step does not use, also when it goes between Build and Train."""
         self._narrowing.undo()
         if self.state:
             self._narrowing.keep_only(self.live_view, self.state.only)

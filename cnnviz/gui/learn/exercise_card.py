@@ -91,9 +91,10 @@ class ExerciseCard(QFrame):
         self.options = [OptionButton(text) for text in visit.choices]
         for place, option in enumerate(self.options):
             option.clicked.connect(partial(self._choose, place))
-        self.check = button("Check", "Mark my answer (Enter)", self.mark_fields, "primary")
         if self.writing:
             self.check = button("Done", "You can still change it", self._end_writing, "primary")
+        else:
+            self.check = button("Check", "Mark my answer (Enter)", self.mark_fields, "primary")
         self.hint = button("Hint", "A nudge in the right direction", self._give_hint)
         self.show_me = button("Show me", "See it done. It then earns no mark.", self._show_answer)
         self.buttons = holder(row(self.check, self.hint, self.show_me, None, spacing=4))
@@ -124,7 +125,8 @@ class ExerciseCard(QFrame):
             if verdict.is_attempt:
                 self.submitted.emit(self.fields.texts, verdict.right)
             self.fields.mark(verdict.wrong_cells)
-            self.fields.go_to_first_empty()
+            if "" in (texts := [text.strip() for text in self.fields.texts]):
+                self.fields.start_at(texts.index(""))
             self._tell(verdict)
 
     def watch(self, state: State) -> None:

@@ -17,6 +17,8 @@ BOX_WIDTHS = {1: 130, 2: 76, 3: 76, 4: 66, 5: 56}
 
 
 class Box(QLineEdit):
+    """A box for one number."""
+
     def mousePressEvent(self, event: QMouseEvent) -> None:
         """A first click selects the number, or typing 1/9 before a 0 would make 1/90."""
         if self.hasFocus():
@@ -77,11 +79,6 @@ class Fields(QWidget):
         self._restyle()
         if self._wrong.any():
             self.start_at(int(self._wrong.argmax()))
-
-    def go_to_first_empty(self) -> None:
-        texts = [text.strip() for text in self.texts]
-        if "" in texts:
-            self.start_at(texts.index(""))
 
     def lock(self) -> None:
         for box in self.boxes:

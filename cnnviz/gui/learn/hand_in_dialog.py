@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QDialog, QLineEdit, QListWidget, QListWidgetItem, 
 
 from cnnviz.course.classroom import hand_ins
 from cnnviz.course.lessons.lesson import Lesson
-from cnnviz.course.lessons.progress import Progress, counted_steps
+from cnnviz.course.lessons.progress import CourseProgress, counted_steps
 from cnnviz.gui.dialogs import ask_to_save
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import button, column, describe, label, row
@@ -29,7 +29,7 @@ class HandInDialog(QDialog):
     def __init__(
         self,
         session: Session,
-        progress: Progress,
+        progress: CourseProgress,
         lessons: Sequence[Lesson],
         wanted: Collection[Lesson],
         parent: QWidget,

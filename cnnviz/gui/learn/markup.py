@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
@@ -52,7 +52,17 @@ def markup(text: str, lesson: Lesson | None, theme: Theme, ratio: float = 1.0) -
     return Markup(parser.render(text).strip(), writer.images, writer.links, writer.formulas)
 
 
+def unknown_commands(formulas: Iterable[str]) -> list[str]:
+    """The typesetter takes a command that it does not know for a name, and prints it."""
+    from ziamath.zmath import tex2mml  # type: ignore[attr-defined]
+
+    names = re.findall(r"<mi[^>]*>(\\[a-zA-Z]+)</mi>", "".join(map(tex2mml, formulas)))
+    return sorted(set(names) - {r"\V", r"\W", r"\G"})
+
+
 class _Writer:
+    """Markdown's rules for text, links, pictures and formulas. It collects what they need."""
+
     def __init__(self, lesson: Lesson | None, theme: Theme, ratio: float) -> None:
         self.lesson, self.theme, self.ratio = lesson, theme, ratio
         self.images: dict[str, QImage] = {}

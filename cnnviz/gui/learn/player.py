@@ -5,13 +5,13 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QRectF, Qt, QTimer, Signal
-from PySide6.QtWidgets import QScrollArea, QSizePolicy, QWidget
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from cnnviz.core import arrays
+from cnnviz.core.arrays import Progress
 from cnnviz.course.classroom import task_work
 from cnnviz.course.lessons.lesson import Lesson
 from cnnviz.course.lessons.loading import NeedsDownload
-from cnnviz.course.lessons.progress import Progress
+from cnnviz.course.lessons.progress import CourseProgress
 from cnnviz.course.lessons.visit import Visit
 from cnnviz.course.practice import topic_title
 from cnnviz.errors import UserError
@@ -20,6 +20,7 @@ from cnnviz.gui.jobs import NewestJob
 from cnnviz.gui.learn.director import Director, import_views
 from cnnviz.gui.learn.markup import markup
 from cnnviz.gui.learn.page import StepPage
+from cnnviz.gui.learn.prose import scrolling
 from cnnviz.gui.painted import Painted
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import button, column, holder, label, plain_tip, row, set_kind
@@ -31,14 +32,6 @@ DOWNLOAD = (
     "This step uses {0.title} as it was trained on ImageNet. That is a download of "
     "{0.megabytes} MB from huggingface.co, made once. The lesson is complete without it."
 )
-
-
-def scrolling(name: str) -> QScrollArea:
-    area = QScrollArea(widgetResizable=True)
-    area.setAccessibleName(name)
-    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    area.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-    return area
 
 
 class StepMarks(Painted):
@@ -83,7 +76,7 @@ class LessonPlayer(QWidget):
     # Another page is on show, or its exercise has said something.
     changed = Signal()
 
-    def __init__(self, director: Director, progress: Progress) -> None:
+    def __init__(self, director: Director, progress: CourseProgress) -> None:
         super().__init__()
         self.director, self.session, self.progress = director, director.session, progress
         self.lesson: Lesson | None = None
@@ -176,7 +169,7 @@ class LessonPlayer(QWidget):
         self.needs_download = None
 
     def keep_work(self) -> None:
-        """What no answer has recorded yet: the last words, a task short of its goal, or a
+        """Store what no answer has recorded yet: the last words, a task short of its goal, or a
         network that has gone on learning since it met it."""
         if not ((page := self.page) and (card := page.card)):
             return
@@ -201,7 +194,7 @@ class LessonPlayer(QWidget):
         self.restart.setEnabled(self.lesson is not None)
         self.next.setEnabled(self.lesson is not None)
 
-    def _start(self, work: Callable[[arrays.Progress], Visit | Pretrained]) -> None:
+    def _start(self, work: Callable[[Progress], Visit | Pretrained]) -> None:
         cancelled = partial(self._say, "Cancelled. Press Restart to try again.")
         self._job.start("Setting the stage", work, self._show, self.fail, cancelled, 0.4)
 
@@ -246,7 +239,7 @@ class LessonPlayer(QWidget):
         return "" if can_earn else "tried before, so it earns no mark"
 
     def _more(self, visit: Visit) -> list[QWidget]:
-        """Ways to go on working at it."""
+        """The buttons under a step: new numbers, Practice and handing in."""
         topic, buttons = visit.lesson.header.practice, []
         if visit.step.fresh:
             buttons.append(button("New numbers", "The same problem again", self._renew_numbers))
@@ -264,13 +257,11 @@ class LessonPlayer(QWidget):
 
     def _offer_way_back(self) -> None:
         """Build and Train can open Explore, and their tabs would leave the lesson."""
-        director = self.director
-        view = director.state.view if director.state else ""
+        state, workspace = self.director.state, self.director.workspace
+        view = state.view if state else ""
         self.way_back.setText(f"‹ Back to {view.capitalize()}")
         self.way_back.setAccessibleName(f"Back to {view.capitalize()}")
-        is_in_explore = director.workspace.currentWidget() is director.workspace.views.get(
-            "explore"
-        )
+        is_in_explore = workspace.currentWidget() is workspace.views.get("explore")
         self.way_back.setVisible(is_in_explore and view in ("build", "train"))
 
     def _return_to_view(self) -> None:
@@ -338,7 +329,7 @@ class LessonPlayer(QWidget):
             self._record(note, *details)
 
     def _record(self, note: Callable[..., None], *details: object) -> None:
-        """Call one of Progress's methods on the open step."""
+        """Call one of CourseProgress's methods on the open step."""
         assert self.lesson is not None
         try:
             note(self.lesson, self.lesson.steps[self.number], *details)
@@ -354,9 +345,9 @@ class LessonPlayer(QWidget):
 
 
 def _prepare(
-    lesson: Lesson, number: int, seed: int, theme: Theme, progress: arrays.Progress
+    lesson: Lesson, number: int, seed: int, theme: Theme, progress: Progress
 ) -> Visit | Pretrained:
-    """Typesetting is slow the first time, so it is done here too. Or what must be downloaded."""
+    """For a worker: the step, with its formulas typeset, or else the download that it needs."""
     try:
         visit = Visit(lesson, number, progress, seed)
     except NeedsDownload as needed:

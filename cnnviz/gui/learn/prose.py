@@ -6,7 +6,7 @@ from typing import Any
 
 from PySide6.QtCore import QEvent, Qt, QUrl, Signal
 from PySide6.QtGui import QCursor, QImage, QWheelEvent
-from PySide6.QtWidgets import QSizePolicy, QTextBrowser, QToolTip
+from PySide6.QtWidgets import QScrollArea, QSizePolicy, QTextBrowser, QToolTip
 
 from cnnviz.course.lessons.glossary import glossary
 from cnnviz.course.lessons.lesson import Lesson
@@ -31,6 +31,15 @@ def style_of(theme: Theme) -> str:
         a.term {{ color: {theme.text}; text-decoration: none;
                   background-color: {theme.tint(theme.forward, 0.09)}; }}
     """
+
+
+def scrolling(name: str) -> QScrollArea:
+    """An area that scrolls only up and down, and that the Tab key reaches."""
+    area = QScrollArea(widgetResizable=True)
+    area.setAccessibleName(name)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    return area
 
 
 class Prose(QTextBrowser):

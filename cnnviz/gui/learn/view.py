@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QMenu, QPushButton, QStackedWidget, QWidget
 from cnnviz.course.classroom import hand_ins
 from cnnviz.course.lessons.lesson import Lesson
 from cnnviz.course.lessons.parsing import bundled_lessons, read_lesson
-from cnnviz.course.lessons.progress import Progress
+from cnnviz.course.lessons.progress import CourseProgress
 from cnnviz.gui.jobs import NewestJob
 from cnnviz.gui.learn import OFFER, OFFER_TO_GO_ON
 from cnnviz.gui.learn.classroom import Classroom
@@ -40,7 +40,7 @@ class LearnView(QWidget):
         super().__init__()
         self.main, self.session = window, window.own.session
         self.lessons = bundled_lessons()
-        self.progress = Progress()
+        self.progress = CourseProgress()
         self.director = Director(window.make_lessons_workspace())
         self.director.workspace.setMinimumWidth(NARROWEST_STAGE)
         self.director.staged.connect(self._show_stage)
@@ -135,7 +135,7 @@ class LearnView(QWidget):
             self.main.view("practice").go_to(topic=topic)
 
     def open_lesson(self, lesson: Lesson, number: int | None = None) -> None:
-        """Where it was left, unless a step is given."""
+        """Open a lesson where it was left, unless a step is given."""
         self.home.following = None
         self.main.banner.withdraw(self._score)
         if lesson.path != self._watcher.path:
@@ -158,7 +158,7 @@ class LearnView(QWidget):
             self.classroom.add(path)
 
     def open_file(self, path: Path) -> None:
-        """It is read again whenever it is saved, even if it has a mistake now."""
+        """Open a lesson file, and again whenever it is saved, even if it has a mistake now."""
         is_reload = path == self._watcher.path
         self._watcher.watch(path)
 
@@ -176,7 +176,7 @@ class LearnView(QWidget):
         self._reading.start(f"Opening {path.name}", lambda _: read_lesson(path), use, refuse)
 
     def take_to_explore(self) -> None:
-        """The user's own work is then one Undo away."""
+        """Leave with the lesson's network and input. The user's own are one Undo away."""
         self.director.put_on_bench(self._leave_with_the_bench)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -213,13 +213,9 @@ class LearnView(QWidget):
             self.director.live_view.setFocus()
 
     def _leave_with_the_bench(self) -> None:
-        bench, setup, place = (
-            self.session.bench,
-            self.director.bench.setup,
-            self.director.bench.place,
-        )
+        bench, place = self.session.bench, self.director.bench.place
+        setup = replace(self.director.bench.setup, last_phase="update")
         self.main.show_view("explore")
-        setup = replace(setup, last_phase="update")
         bench.put("Take from the lesson", setup, at=place.address)
         bench.look(focus=place.focus, mode=place.mode)
         self.session.say("This is the lesson's network and input. Undo brings back your own.")

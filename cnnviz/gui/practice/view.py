@@ -145,7 +145,7 @@ class PracticeView(View):
     def export(self) -> None:
         from cnnviz.gui.practice.worksheet_dialog import WorksheetDialog
 
-        mark, level = self.drill.bookmark, self.drill.recipe.level
+        mark, level = self.drill.bookmark, self.drill.key.level
         open_dialog(WorksheetDialog(self.session, mark.topics, level, mark.seed, self))
 
     def focusInEvent(self, event: object) -> None:
@@ -220,7 +220,7 @@ class PracticeView(View):
 
 def _standing(drill: Drill) -> str:
     """The exercise's level, and in a rising set, what is to come."""
-    level, skill = drill.recipe.level, drill.skill(drill.recipe.topic)
+    level, skill = drill.key.level, drill.skill(drill.key.topic)
     if drill.is_again:
         return f"{LEVELS[level]} · you missed this one before"
     if drill.bookmark.level != RISING or level == skill.level == len(LEVELS):

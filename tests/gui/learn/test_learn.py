@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QPushButton, QToolTip, QWidget
 
 import cnnviz
 from cnnviz.course.lessons.parsing import bundled_lessons, read_lesson
-from cnnviz.course.lessons.progress import Progress, progress_path
+from cnnviz.course.lessons.progress import CourseProgress, progress_path
 from cnnviz.course.lessons.schema import Change
 from cnnviz.course.lessons.visit import Visit
 from cnnviz.files.networks import pretrained
@@ -90,7 +90,7 @@ def test_a_question_is_refused_explained_and_then_played(window, bench, tmp_path
     type_into(card.fields.boxes[0], "-1,0")
     page.director.playback.skip_to_end()
     assert card.is_done and page.after.isVisible() and bench.frame.finished
-    assert Progress().score(page.visit.lesson)[0] == 1
+    assert CourseProgress().score(page.visit.lesson)[0] == 1
     press(window, Qt.Key_Return)
     settle(window)
     assert player.page.visit.step.title == "Change it"
@@ -101,7 +101,7 @@ def test_show_me_finishes_a_task_but_does_not_count(window, bench):
     click(page.card.show_me)
     settle(window)
     assert page.card.is_done and bench.setup.sandbox.stride == 3
-    assert Progress().score(page.visit.lesson)[0] == 0
+    assert CourseProgress().score(page.visit.lesson)[0] == 0
 
 
 def test_tasks_watch_the_real_controls(window, explore):

@@ -4,7 +4,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QSlider
 
-from cnnviz.course.lessons.progress import Progress
+from cnnviz.course.lessons.progress import CourseProgress
 from cnnviz.gui.learn.figures.sheet.plots import PlotPiece
 from tests.gui.driving import click, press, settle
 from tests.gui.learn.test_learn import named, open_step
@@ -44,7 +44,7 @@ def test_an_answer_is_typed_into_the_map_and_the_window_follows(window, bench):
     assert not page.card.is_done and figure.editor.cell.at == (0, 2, 1)
     enter(window, 0)
     assert page.card.is_done and not page.keeper.isVisible()
-    effort = Progress().effort(page.visit.lesson, page.visit.step)
+    effort = CourseProgress().effort(page.visit.lesson, page.visit.step)
     assert [each.answer for each in effort.submissions] == [["3", "7", "4"], ["3", "0", "4"]]
 
 

@@ -1,28 +1,14 @@
 """A small network all at once, with its numbers written in: values, and going back, gradients."""
 
-import numpy as np
 from PySide6.QtCore import QRectF
 
-from cnnviz.core.architecture import Architecture
-from cnnviz.core.arrays import Array
-from cnnviz.core.terms import INPUT, PICTURE, Cell
+from cnnviz.core.analysis.receptive_field import fields_by_layer
+from cnnviz.core.terms import INPUT, PICTURE
 from cnnviz.course.lessons.state import State
 from cnnviz.gui.learn.figures.figure import LessonFigure
 from cnnviz.paint.canvas import Canvas
 from cnnviz.paint.chain.row import ROOMY, ChainRow
 from cnnviz.paint.scales import Scales
-
-
-def reach_of(architecture: Architecture, cell: Cell) -> dict[str, Array]:
-    """For each earlier layer, True at the cells that have a path to this one."""
-    wanted = {cell.tensor.layer: np.zeros(architecture.shape_of(cell.tensor.layer), bool)}
-    wanted[cell.tensor.layer][cell.at] = True
-    for node in reversed(list(architecture)):
-        if node.name in wanted:
-            reached = node.layer.reach(wanted[node.name], node.input_shapes)
-            for source, cells in zip(node.sources, reached, strict=True):
-                wanted[source] = wanted.get(source, cells) | cells
-    return wanted
 
 
 class MapsFigure(LessonFigure):
@@ -37,8 +23,9 @@ class MapsFigure(LessonFigure):
             row.draw(upper, backward=False)
             row.draw(upper.translated(0, upper.height()), backward=True)
             return "Above, the values on their way forward. Below, their gradients on the way back."
-        is_output = cell and cell.tensor.role == "output"
-        reach = reach_of(trace.network.architecture, cell) if cell and is_output else {}
+        reach = {}
+        if cell and cell.tensor.role == "output":
+            reach = fields_by_layer(trace.network.architecture, cell.tensor.layer, cell.at)
         ChainRow(canvas, rect, scales, ROOMY).draw(rect, backward=False, reach=reach)
         if not reach or (cell and cell.tensor == PICTURE):
             return "Click a cell to outline everything that it is worked out from."

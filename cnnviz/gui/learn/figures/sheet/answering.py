@@ -71,11 +71,6 @@ class AnswerCells(QObject):
         others = self.cells[place + 1 :] + self.cells[:place]
         return next((c for c in others if not self.typed[c].strip() or c in self.wrong), None)
 
-    def go_to_first_empty(self) -> None:
-        texts = [text.strip() for text in self.texts]
-        if "" in texts:
-            self.start_at(texts.index(""))
-
     def start_at(self, number: int) -> None:
         self.editor.open(self.cells[number])
 
@@ -85,7 +80,7 @@ class AnswerCells(QObject):
 
 
 class SheetEditor(CellEditor):
-    """Each key counts at once, and Enter goes on in reading order."""
+    """The box that lies on a sheet's cell. Each key counts at once, and Enter goes on."""
 
     store: AnswerCells | OfferedCells
 

@@ -21,7 +21,7 @@ TYPE_SIZE = 17
 
 
 class Dials(QWidget):
-    """Each makes the same change that a lesson could."""
+    """A step's sliders and Update button. Each makes the same change that a lesson could."""
 
     def __init__(self, director: "Director") -> None:
         super().__init__()

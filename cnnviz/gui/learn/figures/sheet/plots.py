@@ -50,9 +50,8 @@ class Surveyor:
 
     def follow(self, state: State) -> None:
         plot, story = state.plot, state.outcome.story
-        if not (plot and story and any(e.reading == "plot" for row in state.sheet for e in row)):
-            return
-        if not plot.fits(story.trace):
+        is_on_show = any(each.reading == "plot" for each in state.exhibits)
+        if not (is_on_show and plot and story and plot.fits(story.trace)):
             return
         trace, ground = story.trace, plot.ground_of(story.trace)
         if ground != self._ground:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from cnnviz.core.analysis.receptive_field import fields_by_layer
 from cnnviz.core.arrays import Array, ravel
 from cnnviz.core.explain import explain
 from cnnviz.core.network import Trace
@@ -19,7 +20,6 @@ from cnnviz.course.lessons.readings import (
 from cnnviz.course.lessons.sheets import cells_of, tensors_on
 from cnnviz.course.lessons.state import State
 from cnnviz.errors import UserError
-from cnnviz.gui.learn.figures.maps import reach_of
 from cnnviz.story.numbers import is_exact, number
 
 MOST_TERMS, MOST_WRITTEN, MOST_CHANNELS = 200, 9, 32
@@ -134,7 +134,7 @@ class Sources:
         """The receptive field in the layers before the one that it reads."""
         architecture = self.trace.network.architecture
         nearest = cell.tensor.layer, *architecture[cell.tensor.layer].sources
-        for layer, reached in reach_of(architecture, cell).items():
+        for layer, reached in fields_by_layer(architecture, cell.tensor.layer, cell.at).items():
             if layer not in nearest and reached.ndim == 3 and reached.any():
                 places = np.argwhere(reached.any(axis=0))
                 for channel in np.flatnonzero(reached.any(axis=(1, 2)))[:MOST_CHANNELS].tolist():
@@ -174,5 +174,6 @@ def _bracketed(value: float) -> str:
 
 
 def _height(factor: Factor) -> int:
+    """Its place in a pile: values at the bottom, then gradients, and weights on top."""
     assert factor.tensor is not None
     return 2 if factor.tensor.role == "param" else factor.tensor.is_gradient
