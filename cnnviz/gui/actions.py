@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QMenu
 
 from cnnviz.gui import text_size
 from cnnviz.gui.documents import NETWORKS, PICTURES
+from cnnviz.gui.keys import DELETE, DELETE_KEYS
 from cnnviz.gui.view import Command
 from cnnviz.gui.widgets import live_menu
 from cnnviz.version import __version__
@@ -39,6 +40,8 @@ class Entry(NamedTuple):
         """Whether this is its plain key. Some keyboards need Shift or AltGr to type a bracket."""
         if not self.has_plain_key:
             return False
+        if self.key == DELETE:
+            return event.key() in DELETE_KEYS
         modifiers = event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier
         pressed = QKeySequence(QKeyCombination(modifiers, Qt.Key(event.key())))
         typed = not self.key.isalpha() and self.key == event.text()
@@ -123,7 +126,7 @@ def menus(window: "MainWindow") -> dict[str, list[Item]]:
             None,
             command("copy", "&Copy the close-up", "Ctrl+Shift+C"),
             command("paste", "&Paste a picture", "Ctrl+V"),
-            command("clear pad", "C&lear the pad", "Del"),
+            command("clear pad", "C&lear the pad", DELETE),
             command("adjust", "Crop, rotate or &invert…"),
             command("edit number", "&Edit the selected number", "E"),
             None,

@@ -23,6 +23,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from cnnviz.gui.keys import with_native_keys
 from cnnviz.gui.search_list import SearchList
 
 LONGEST_PLAIN_LIST = 50
@@ -31,8 +32,8 @@ Part = QWidget | QLayout | int | None
 
 
 def describe(widget: QWidget, name: str, tip: str) -> None:
-    widget.setAccessibleName(name)
-    widget.setToolTip(plain_tip(tip))
+    widget.setAccessibleName(with_native_keys(name))
+    widget.setToolTip(plain_tip(with_native_keys(tip)))
     if isinstance(widget, QAbstractSpinBox):
         describe(widget.lineEdit(), name, tip)
 

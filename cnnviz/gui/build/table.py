@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
 from cnnviz.core.arrays import shape_text
 from cnnviz.core.terms import INPUT
 from cnnviz.gui.build.fault_card import FaultCard
+from cnnviz.gui.keys import DELETE_KEYS
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import plain_tip
 from cnnviz.paint.canvas import BODY, Align, Canvas, text_width
@@ -119,7 +120,7 @@ class LayerTable(QTableWidget):
             board.select(names[min(max(place, 0), len(names) - 1)])
         elif key in steps and board.selected != INPUT:
             board.move(board.selected, steps[key])
-        elif key in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace) and board.selected != INPUT:
+        elif key in DELETE_KEYS and board.selected != INPUT:
             board.remove(board.selected)
         else:
             event.ignore()

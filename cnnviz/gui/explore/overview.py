@@ -200,8 +200,9 @@ class OverviewWidget(Painted):
         self._resized.start()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        turned = event.angleDelta().y() or event.angleDelta().x()
-        self.scroll_bar.setValue(self.scroll_bar.value() - turned // 2)
+        # A sideways swipe on a trackpad also strays a little up or down.
+        turned = max(event.angleDelta().x(), event.angleDelta().y(), key=abs)
+        self.scroll_bar.setValue(self.scroll_bar.value() - round(turned / 2))
         self.hover(None)
 
     def _path(self) -> tuple[Group, ...]:

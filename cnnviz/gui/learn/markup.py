@@ -18,6 +18,7 @@ from cnnviz.course.lessons.errors import WordsError, caused_by
 from cnnviz.course.lessons.glossary import term_of, term_pattern
 from cnnviz.course.lessons.lesson import Lesson
 from cnnviz.files.pictures import open_picture
+from cnnviz.gui.keys import with_native_keys
 from cnnviz.paint.formulas import formula_svg
 from cnnviz.paint.theme import Theme
 
@@ -73,7 +74,7 @@ class _Writer:
         self._closing = ""
 
     def text(self, tokens: Sequence[Token], place: int, *_: Any) -> str:
-        text = html.escape(tokens[place].content)
+        text = html.escape(with_native_keys(tokens[place].content))
         is_in_link = bool(self._closing)
         if self.lesson and not is_in_link:
             text = term_pattern().sub(self._link_to_term, text)

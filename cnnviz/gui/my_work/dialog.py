@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QDialog, QHeaderView, QLineEdit, QTableView
 from cnnviz.core.arrays import Progress
 from cnnviz.errors import UserError
 from cnnviz.gui.jobs import NewestJob, soon
+from cnnviz.gui.keys import DELETE_KEYS
 from cnnviz.gui.my_work.table import (
     ABOUT,
     CHANGED,
@@ -119,7 +120,7 @@ class MyWorkDialog(QDialog):
         super().done(result)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):
+        if event.key() in DELETE_KEYS:
             self.remove.click()
         elif event.key() == Qt.Key.Key_F2:
             self.rename.click()

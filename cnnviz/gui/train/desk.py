@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from cnnviz.gui.keys import DELETE_KEYS
 from cnnviz.gui.train.charts import Chart
 from cnnviz.gui.train.choices import Choices
 from cnnviz.gui.train.confusion_page import ConfusionPage
@@ -153,7 +154,7 @@ class Desk(QWidget):
             Qt.Key.Key_Right: lambda: slider.setValue(slider.value() + 1),
             Qt.Key.Key_Home: lambda: slider.setValue(0),
             Qt.Key.Key_End: lambda: slider.setValue(slider.maximum()),
-            Qt.Key.Key_Delete: self.tryout.clear_button.click,
+            **dict.fromkeys(DELETE_KEYS, self.tryout.clear_button.click),
         }
         is_typing = isinstance(self.main.focusWidget(), QLineEdit | QSpinBox)
         if self.driver.is_drawing_symbols and self.driver.watch.drawing and not is_typing:

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QLineEdit, QMenu, QScrollArea, QSizePolicy, QWidge
 
 from cnnviz.files.prepare.strokes import Strokes
 from cnnviz.gui.explore.pad import ARROWS
+from cnnviz.gui.keys import DELETE_KEYS
 from cnnviz.gui.train.driver import Driver
 from cnnviz.gui.train.scene import TrainScene
 from cnnviz.gui.train.tiles import draw_placeholder
@@ -111,7 +112,7 @@ class SymbolRows(TrainScene):
         names, name = list(symbols.drawings), chosen_symbol(self.driver)
         if name and key in ARROWS:
             self._choose(names[(names.index(name) + sum(ARROWS[key])) % len(names)])
-        elif name and key == Qt.Key.Key_Delete:
+        elif name and key in DELETE_KEYS:
             self.remove(name, len(symbols.drawings[name]) - 1)
         else:
             event.ignore()

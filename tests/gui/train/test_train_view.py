@@ -240,6 +240,11 @@ def test_my_own_symbols_are_drawn_trained_tested_and_kept(window, view, desk, tr
     window.do("undo")
     assert [len(examples) for examples in trainer.symbols.drawings.values()] == [9, 10]
     window.do("redo")
+    for key in (Qt.Key_Delete, Qt.Key_Backspace):
+        draw(desk.tryout.pad, sketch("ring", 0))
+        assert desk.driver.watch.drawing
+        press(window, key)
+        assert not desk.driver.watch.drawing
     type_into(desk.choices.epochs, "60")
     push(window, desk.transport.start)
     for name in ("cross", "ring"):
