@@ -1,8 +1,10 @@
 """The commands. Each lives in the module of its name, and is imported only when it is used."""
 
+import atexit
 import codecs
 import difflib
 import errno
+import gc
 import inspect
 import io
 import os
@@ -15,7 +17,7 @@ from typing import Any
 import click
 
 from cnnviz.errors import UserError
-from cnnviz.export.writing import exists
+from cnnviz.files.storage.places import exists
 from cnnviz.version import __version__
 
 COMMANDS = (
@@ -62,6 +64,19 @@ def _one_line_errors() -> Iterator[None]:
         sys.exit(error.exit_code)
 
 
+@contextmanager
+def _seldom_collecting_garbage() -> Iterator[None]:
+    """Most of a command's objects come from imports, and last. Searching them again and again,
+    and once more on the way out, took a sixth of its time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 def _with_command(args: list[str]) -> list[str]:
     """The window opens if there is no command, or a file in its place."""
     if not args:
@@ -100,6 +115,11 @@ class Commands(click.Group):
                 stream.reconfigure(errors="plain signs")
         with _one_line_errors():
             return super().parse_args(ctx, _with_command(args))
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] != "open":  # The window minds its pauses itself.
+            ctx.with_resource(_seldom_collecting_garbage())
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         with _one_line_errors():

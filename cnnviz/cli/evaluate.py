@@ -49,7 +49,7 @@ def command(
     if math.prod(network.architecture.last.shape[1:]) == 1:
         network = as_classifier(network)
     require_preparation(network)
-    data = load_with_progress(source, network)
+    data = load_with_progress(source, network, only_test=not everything)
     network = network.with_input(data.input_shape)
     test = data.train.joined(data.test) if everything else data.test
     if network.class_count:

@@ -14,9 +14,7 @@ from cnnviz.core.explain import explain
 from cnnviz.core.network import Network, Trace
 from cnnviz.core.terms import SUM, ArrayRef, Cell, Explanation, Role
 from cnnviz.errors import UserError
-from cnnviz.story.equations import shown_factor
 from cnnviz.story.numbers import NEARLY_ZERO, SPECK, full
-from cnnviz.workbench.explore.setup import Setup
 
 # The role and the key of each tensor that --of can name.
 KINDS: dict[str, tuple[Role, str]] = {
@@ -76,6 +74,8 @@ def command(
     \b
       cnnviz explain three.jpg --layer conv2 --at 3,5,7
     """
+    from cnnviz.workbench.explore.setup import Setup
+
     sources = network.architecture[layer].sources
     if input_number > len(sources):
         raise UserError(f"--input {input_number}: {layer} reads only {', '.join(sources)}.")
@@ -128,6 +128,8 @@ def _cell_at(trace: Trace, tensor: ArrayRef, text: str) -> Cell:
 
 
 def _terms(explanation: Explanation) -> list[dict[str, Any]]:
+    from cnnviz.story.equations import shown_factor
+
     terms = []
     for group in explanation.groups:
         for term in np.ndindex(group.values.shape):

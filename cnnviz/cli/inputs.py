@@ -59,14 +59,17 @@ def picture_called(name: str) -> "Image":
 
 
 def load_with_progress(
-    source: str, network: "Network | None" = None, task: "Task | None" = None
+    source: str,
+    network: "Network | None" = None,
+    task: "Task | None" = None,
+    only_test: bool = False,
 ) -> "DataSet":
     from cnnviz.files.datasets import load_data
 
     with progress_bar("Reading") as progress:
         if network:
             data = load_data(
-                source, network.input_shape, progress, network.preparation, network.task
+                source, network.input_shape, progress, network.preparation, network.task, only_test
             )
         else:
             data = load_data(source, progress=progress, task=task)

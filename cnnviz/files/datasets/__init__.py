@@ -74,6 +74,7 @@ def load_data(
     progress: Progress = no_progress,
     preparation: Preparation | None = None,
     task: Task | None = None,
+    only_test: bool = False,
 ) -> DataSet:
     """A set's name, a folder, a zip or tar, an .npz, CSV or IDX file, or saved drawings.
 
@@ -82,6 +83,7 @@ def load_data(
     lighter: `prepare.scaled` applies a network's polarity, channel order, mean and std.
 
     `task` says which labels to take where there are several kinds, such as boxes and masks.
+    With `only_test`, a folder's training pictures are not fitted: `train` has only their labels.
     """
     path = Path(source)
     if preparation is not None:
@@ -98,7 +100,7 @@ def load_data(
             elif is_named(source):
                 data = _downloaded(str(source), input_shape, preparation, task, progress)
             else:
-                data = _read(path, input_shape, preparation, task, progress)
+                data = _read(path, input_shape, preparation, task, progress, only_test=only_test)
         except UNPACKING_FAULTS as error:
             raise UserError("it is damaged or cut short, or is not what its name says.") from error
         data = replace(data, name=as_text(data.name))
@@ -141,6 +143,7 @@ def _read(
     task: Task | None,
     progress: Progress,
     is_wanted: Callable[[str], bool] | None = None,
+    only_test: bool = False,
 ) -> DataSet:
     def from_files(name: str, files: Files) -> DataSet:
         if is_wanted:
@@ -167,7 +170,7 @@ def _read(
             except NotPixels:
                 if not picture_folders:
                     raise
-        return from_pictures(name, files, shape, preparation, progress)
+        return from_pictures(name, files, shape, preparation, progress, only_test)
 
     if not path.exists():
         raise UserError(

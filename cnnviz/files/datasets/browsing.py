@@ -16,12 +16,12 @@ from cnnviz.core.preparation import Preparation
 from cnnviz.core.training.sampling import fair_share
 from cnnviz.errors import UserError
 from cnnviz.files.datasets import BUILT_IN, is_named, load_data
+from cnnviz.files.datasets.decoding import enough_for, read_if_possible
 from cnnviz.files.datasets.downloads import DOWNLOADS
-from cnnviz.files.datasets.folders import read_if_possible
-from cnnviz.files.datasets.layout import FolderGroup, read_layout
-from cnnviz.files.datasets.listing import Files, Parts, files_in_folder, files_in_zip
+from cnnviz.files.datasets.layout import read_layout
+from cnnviz.files.datasets.listing import Files, Parts, files_in_folder, files_in_zip, shown
 from cnnviz.files.datasets.numbers import training_pages
-from cnnviz.files.ordering import natural_order
+from cnnviz.files.datasets.splitting import numbered_classes
 from cnnviz.files.pictures import is_picture, picture_of
 from cnnviz.files.prepare.resizing import fit_picture
 from cnnviz.files.storage.reading import as_text, reading
@@ -47,7 +47,7 @@ def browse(
     """The pictures in a folder or a zip, or else a data set's training pictures."""
     with _files_of(source, progress) as files:
         if paths := list(filter(is_picture, files.paths))[:most]:
-            names = [as_text("/".join(parts)) for parts in paths]
+            names = [shown(parts) for parts in paths]
             read = partial(_read, files, paths, shape, preparation)
             yield from fitted_batches(names, read, shape, preparation, size, progress)
             return
@@ -82,9 +82,7 @@ def fair_sample(
         read: Callable[[int], Image.Image | None]
         if any(map(is_picture, files.paths)):
             paths, names = _paths_with_classes(files, source)
-            classes = tuple(sorted(set(names), key=natural_order))
-            numbers = {name: number for number, name in enumerate(classes)}
-            labels = np.array([numbers[name] for name in names])
+            classes, labels = numbered_classes(names)
             read = partial(_read, files, paths, shape, preparation)
         else:
             data = _picture_data(source, progress)
@@ -106,13 +104,11 @@ def fair_sample(
 
 def _paths_with_classes(files: Files, source: str) -> tuple[list[Parts], list[str]]:
     try:
-        groups = sorted(read_layout(files.paths).groups, key=lambda group: not group.for_test)
+        listed = sorted(read_layout(files.paths).files, key=lambda entry: not entry.for_test)
     except UserError:
-        groups = [
-            FolderGroup(as_text(Path(source).name), list(filter(is_picture, files.paths)), False)
-        ]
-    paths = [path for group in groups for path in group.paths]
-    return paths, [group.class_name for group in groups for _ in group.paths]
+        paths = list(filter(is_picture, files.paths))
+        return paths, [as_text(Path(source).name)] * len(paths)
+    return [entry.path for entry in listed], [entry.class_name for entry in listed]
 
 
 @contextmanager
@@ -132,7 +128,8 @@ def _files_of(source: str, progress: Progress) -> Iterator[Files]:
 def _read(
     files: Files, paths: list[Parts], shape: Shape, preparation: Preparation, number: int
 ) -> Image.Image | None:
-    return read_if_possible(files, paths[number], None if preparation.tidy else 4 * max(shape))
+    file = read_if_possible(files, paths[number], enough_for(shape, preparation))
+    return file.image if file else None
 
 
 def _picture_data(source: str, progress: Progress) -> DataSet:

@@ -1,8 +1,8 @@
 """A data set from a folder or a zip that holds a subfolder of pictures for each class."""
 
+import hashlib
 import itertools
 import math
-import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,15 +10,14 @@ import numpy as np
 from PIL import Image
 
 from cnnviz.core.arrays import Progress, Shape
-from cnnviz.core.data import DataSet, Split, digest
+from cnnviz.core.data import DataSet, Split
 from cnnviz.core.preparation import Preparation
 from cnnviz.errors import UserError
-from cnnviz.files.datasets.layout import FolderGroup, read_layout
-from cnnviz.files.datasets.listing import UNPACKING_FAULTS, Files, Parts, skipping
-from cnnviz.files.datasets.splitting import check_size, split_data
+from cnnviz.files.datasets.decoding import enough_for, read_if_possible
+from cnnviz.files.datasets.layout import Listed, read_layout
+from cnnviz.files.datasets.listing import Files, shown, skipping
+from cnnviz.files.datasets.splitting import check_size, numbered_classes, split_data
 from cnnviz.files.datasets.survey import survey
-from cnnviz.files.ordering import natural_order
-from cnnviz.files.pictures import read_picture
 from cnnviz.files.prepare.resizing import fit_picture
 from cnnviz.files.prepare.tidying.ink import WORKING_SIDE
 
@@ -29,81 +28,70 @@ def from_pictures(
     shape: Shape | None,
     preparation: Preparation | None,
     progress: Progress,
+    only_test: bool = False,
 ) -> DataSet:
     layout = read_layout(files.paths)
-    groups = layout.groups
-    count = sum(len(group.paths) for group in groups)
+    listed, count = layout.files, len(layout.files)
     if shape is not None:
         check_size(count * math.prod(shape))
     if shape is None or preparation is None:
-        some = _fair_sample(files, groups, progress)
+        some = _fair_sample(files, listed, progress)
         own_shape, own_preparation = survey(some, None if shape else count)
         shape, preparation = shape or own_shape, preparation or own_preparation
         check_size(count * math.prod(shape))
 
-    # Writing may be a small part of a photo, so all of that is decoded.
-    enough = None if preparation.tidy else 4 * max(shape)
-    pictures = np.empty((count, *shape), np.uint8)
-    kept: list[FolderGroup] = []
+    enough = enough_for(shape, preparation)
+    pictures = np.empty((0 if only_test else count, *shape), np.uint8)
+    kept: list[Listed] = []
     checksums, digests, unreadable = [], [], []
-    for number, (group, path) in enumerate(_each_picture(groups)):
-        progress(number / count)
-        if image := read_if_possible(files, path, enough):
-            pictures[len(kept)] = fit_picture(image, shape, preparation).as_bytes()
-            kept.append(group)
-            checksums.append(_checksum(files, path))
-            digests.append(digest(np.asarray(image.convert("RGBA"))))
+    share = 0.6 if only_test else 1
+    # All are decoded even for a test, as copies and unreadable files move the split.
+    for number, entry in enumerate(listed):
+        progress(share * number / count)
+        if file := read_if_possible(files, entry.path, enough):
+            if not only_test:
+                pictures[len(kept)] = fit_picture(file.image, shape, preparation).as_bytes()
+            kept.append(entry)
+            checksums.append(file.checksum)
+            digests.append(hashlib.sha256(file.image.convert("RGBA").tobytes()).digest())
         else:
-            unreadable.append(path)
+            unreadable.append(entry.path)
 
-    classes = tuple(sorted({group.class_name for group in kept}, key=natural_order))
-    numbers = {class_name: number for number, class_name in enumerate(classes)}
-    labels = np.array([numbers[group.class_name] for group in kept], np.int64)
+    classes, labels = numbered_classes([entry.class_name for entry in kept])
     data = split_data(
         name,
         classes,
-        Split(pictures[: len(kept)], labels),
+        Split(np.arange(len(kept)) if only_test else pictures[: len(kept)], labels),
         preparation,
-        for_test=np.array([group.for_test for group in kept], bool),
+        for_test=np.array([entry.for_test for entry in kept], bool),
         digests=digests,
         checksums=np.array(checksums),
         left_out=layout.left_out + skipping("that cannot be read", unreadable),
         notes=layout.notes,
     )
-    return replace(data, origin="folders")
-
-
-def _checksum(files: Files, path: Parts) -> int:
-    """Of the file, as the pixels depend on the size that they are fitted to."""
-    with files.open(path) as file:
-        return zlib.crc32(file.read(1024**2))
-
-
-def _each_picture(groups: list[FolderGroup]) -> Iterator[tuple[FolderGroup, Parts]]:
-    return ((group, path) for group in groups for path in group.paths)
+    data = replace(data, origin="folders")
+    if not only_test:
+        return data
+    tested = np.empty((len(data.test), *shape), np.uint8)
+    for place, number in enumerate(data.test.pictures.tolist()):
+        progress(share + (1 - share) * place / len(tested))
+        if not (file := read_if_possible(files, kept[number].path, enough)):
+            raise UserError(f"{shown(kept[number].path)} changed while it was being read.")
+        tested[place] = fit_picture(file.image, shape, preparation).as_bytes()
+    return replace(
+        data, train=Split(pictures, data.train.labels), test=Split(tested, data.test.labels)
+    )
 
 
 def _fair_sample(
-    files: Files, groups: list[FolderGroup], progress: Progress
+    files: Files, listed: list[Listed], progress: Progress
 ) -> Iterator[tuple[str, Image.Image]]:
     """Pictures with their classes' names: shuffled, and with the classes taking turns."""
-    paths = [path for group in groups for path in group.paths]
-    names = [group.class_name for group in groups for _ in group.paths]
-    by_class: dict[str, list[int]] = {}
-    for number in np.random.default_rng(0).permutation(len(paths)).tolist():
-        by_class.setdefault(names[number], []).append(number)
+    by_class: dict[str, list[Listed]] = {}
+    for number in np.random.default_rng(0).permutation(len(listed)).tolist():
+        by_class.setdefault(listed[number].class_name, []).append(listed[number])
     for turn in itertools.zip_longest(*by_class.values()):
-        for number in turn:
+        for entry in filter(None, turn):
             progress(0)
-            if number is not None and (
-                image := read_if_possible(files, paths[number], WORKING_SIDE)
-            ):
-                yield names[number], image
-
-
-def read_if_possible(files: Files, path: Parts, enough: int | None) -> Image.Image | None:
-    try:
-        with files.open(path) as file:
-            return read_picture(file, enough)
-    except (UserError, OSError, *UNPACKING_FAULTS):
-        return None
+            if file := read_if_possible(files, entry.path, WORKING_SIDE):
+                yield entry.class_name, file.image

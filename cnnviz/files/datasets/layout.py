@@ -30,11 +30,11 @@ Folders = dict[str, list[Parts]]
 Table = dict[str, Folders]
 
 
-class FolderGroup(NamedTuple):
-    """One class's pictures in one split."""
+class Listed(NamedTuple):
+    """A file, with its class and its split."""
 
+    path: Parts
     class_name: str
-    paths: list[Parts]
     for_test: bool
 
 
@@ -43,7 +43,7 @@ class FolderLayout:
     """What a tree of folders means, and the account of how it was read."""
 
     # The test pictures come last.
-    groups: list[FolderGroup] = field(default_factory=list)
+    files: list[Listed] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     # What its files hold. Sounds and texts lie in folders just as pictures do.
@@ -53,7 +53,7 @@ class FolderLayout:
         self.left_out += skipping(reason, list(paths))
 
     def add_classes(self, classes: Folders, for_test: bool = False) -> None:
-        self.groups += [FolderGroup(name, paths, for_test) for name, paths in classes.items()]
+        self.files += [Listed(path, name, for_test) for name in classes for path in classes[name]]
 
     def add_splits(self, splits: Table) -> None:
         sizes = {name: _count(classes) for name, classes in splits.items()}
@@ -63,7 +63,7 @@ class FolderLayout:
         self.skip("in a folder beside the splits", spare)
         for role in ("train", "val", "test"):
             for name in (name for name in splits if roles.get(name) == role):
-                known = list(dict.fromkeys(group.class_name for group in self.groups))
+                known = list(dict.fromkeys(file.class_name for file in self.files))
                 classes = splits[name]
                 if role == "train":
                     pairs = {own: own for own in classes} | pair_names(list(classes), known)

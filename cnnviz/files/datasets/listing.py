@@ -40,17 +40,23 @@ class Files:
     open: Callable[[Parts], IO[bytes]]
 
 
+def shown(path: Parts) -> str:
+    return as_text("/".join(path))
+
+
 def skipping(reason: str, paths: Sequence[Parts]) -> list[LeftOut]:
     """The entry for these files in a data set's account, if there are any."""
-    return [LeftOut(reason, len(paths), as_text("/".join(paths[0])))] if paths else []
+    return [LeftOut(reason, len(paths), shown(paths[0]))] if paths else []
 
 
 def files_at(folder: Path, paths: list[Parts]) -> Files:
+    top = os.fspath(folder)
+
     def open_file(parts: Parts) -> IO[bytes]:
-        path = folder.joinpath(*parts)
-        if not path.is_file():  # Opening a pipe would wait for ever.
+        path = os.sep.join((top, *parts))  # noqa: PTH118 - a Path takes longer than a small file
+        if not os.path.isfile(path):  # noqa: PTH113 - opening a pipe would wait for ever
             raise UserError("it is not an ordinary file.")
-        return path.open("rb")
+        return open(path, "rb")  # noqa: PTH123
 
     return Files(sorted(paths), open_file)
 

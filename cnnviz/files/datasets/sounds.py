@@ -16,11 +16,10 @@ from cnnviz.core.arrays import Progress, Shape
 from cnnviz.core.data import DataSet, Split, digest
 from cnnviz.core.preparation import Preparation, Spectrogram
 from cnnviz.errors import UserError
-from cnnviz.files.datasets.layout import FolderGroup, FolderLayout, Folders, read_layout
+from cnnviz.files.datasets.layout import FolderLayout, Folders, Listed, read_layout
 from cnnviz.files.datasets.listing import UNPACKING_FAULTS, Files, Parts, skipping
-from cnnviz.files.datasets.splitting import check_size, named_role, split_data
+from cnnviz.files.datasets.splitting import check_size, named_role, numbered_classes, split_data
 from cnnviz.files.datasets.varying import varied_sounds
-from cnnviz.files.ordering import natural_order
 from cnnviz.files.prepare.spectrogram import spectrogram
 from cnnviz.files.sounds import Sound, is_sound, read_sound
 from cnnviz.files.storage.reading import as_text
@@ -42,29 +41,28 @@ def from_sounds(
     progress: Progress,
 ) -> DataSet:
     layout = _named_layout(files.paths) or read_layout(files.paths, is_sound, "sound")
-    listed = [(group, path) for group in layout.groups for path in group.paths]
+    listed = layout.files
     shape = shape or SHAPE
     check_size(len(listed) * math.prod(shape))
     settings = preparation and preparation.sound
-    settings = settings or _survey(files, [path for _, path in listed], progress)
+    settings = settings or _survey(files, [entry.path for entry in listed], progress)
 
     spectrograms = np.empty((len(listed), *shape), np.uint8)
-    kept: list[FolderGroup] = []
+    kept: list[Listed] = []
     checksums, digests = [], []
     unused: dict[str, list[Parts]] = {}
-    for number, (group, path) in enumerate(listed):
+    for number, entry in enumerate(listed):
         progress(number / len(listed))
-        sound = _read(files, path)
+        sound = _read(files, entry.path)
         if isinstance(sound, str):
-            unused.setdefault(sound, []).append(path)
+            unused.setdefault(sound, []).append(entry.path)
             continue
         spectrograms[len(kept)] = np.rint(255 * spectrogram(sound, settings, *shape[1:]).levels)
-        kept.append(group)
+        kept.append(entry)
         checksums.append(zlib.crc32(sound.wave.data))
         digests.append(digest(sound.wave))
 
-    classes = tuple(sorted({group.class_name for group in kept}, key=natural_order))
-    labels = np.array([classes.index(group.class_name) for group in kept], np.int64)
+    classes, labels = numbered_classes([entry.class_name for entry in kept])
     how = (
         f"Each sound's loudest {settings.seconds:g} s becomes a spectrogram, from "
         f"{settings.lowest:,.0f} to {settings.highest:,.0f} Hz."
@@ -74,7 +72,7 @@ def from_sounds(
         classes,
         Split(spectrograms[: len(kept)], labels),
         Preparation(sound=settings),
-        for_test=np.array([group.for_test for group in kept], bool),
+        for_test=np.array([entry.for_test for entry in kept], bool),
         digests=digests,
         checksums=np.array(checksums),
         left_out=layout.left_out + [each for item in unused.items() for each in skipping(*item)],

@@ -12,6 +12,7 @@ from cnnviz.core.data import DataSet, LeftOut, Split, first_copies
 from cnnviz.core.pairing import listed, look_alikes, pair_names
 from cnnviz.core.preparation import Preparation
 from cnnviz.errors import UserError
+from cnnviz.files.ordering import natural_order
 
 TEST_SHARE = 0.2
 
@@ -36,6 +37,13 @@ def check_classes(classes: Sequence[str], noun: str = "picture") -> None:
     if len(classes) < 2:
         found = f"only one class, {classes[0]!r}" if classes else f"no {noun}s that can be read"
         raise UserError(f"it has {found}. A network needs at least two classes to tell apart.")
+
+
+def numbered_classes(names: Sequence[str]) -> tuple[tuple[str, ...], Array]:
+    """From each example's class: the classes in order, and each example's label."""
+    classes = tuple(sorted(set(names), key=natural_order))
+    numbers = {name: number for number, name in enumerate(classes)}
+    return classes, np.array([numbers[name] for name in names], np.int64)
 
 
 def named_role(name: str) -> Role | None:

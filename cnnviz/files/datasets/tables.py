@@ -19,7 +19,7 @@ from cnnviz.core.data import DataSet
 from cnnviz.core.pairing import listed
 from cnnviz.errors import UserError
 from cnnviz.files.datasets.arrays import from_arrays
-from cnnviz.files.datasets.listing import Files, Parts, skipping
+from cnnviz.files.datasets.listing import Files, Parts, shown, skipping
 from cnnviz.files.datasets.splitting import check_size, roles_of
 from cnnviz.files.ordering import natural_order
 from cnnviz.files.pictures import is_hidden
@@ -67,7 +67,7 @@ def from_tables(name: str, files: Files, progress: Progress) -> DataSet:
     unused: dict[str, list[Parts]] = {}
     seen, doubt = set(), "it has no labels. Give each row its class, in a column called label."
     for path in sorted(files.paths, key=len):
-        title, reason = as_text("/".join(path)), "of no table of pixels"
+        title, reason = shown(path), "of no table of pixels"
         # Unpacking often puts a file into a folder of its own name.
         if path[-1] in seen and path[-1].startswith(path[-2]):
             reason = "in a second copy"

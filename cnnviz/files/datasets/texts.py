@@ -18,7 +18,7 @@ from cnnviz.core.data import DataSet, LeftOut, Split
 from cnnviz.core.preparation import Preparation
 from cnnviz.errors import UserError
 from cnnviz.files.datasets.layout import read_layout
-from cnnviz.files.datasets.listing import Files, Parts, skipping
+from cnnviz.files.datasets.listing import Files, Parts, shown, skipping
 from cnnviz.files.datasets.splitting import check_size, named_role, roles_of, spelled_as, split_data
 from cnnviz.files.datasets.tables import is_table
 from cnnviz.files.datasets.text_tables import NotTexts, read_text_table
@@ -89,7 +89,7 @@ class TextReader:
         splits, doubt = {}, None
         for path in filter(is_table, self.files.paths):
             try:
-                splits[as_text("/".join(path))], note = read_text_table(self.content(path))
+                splits[shown(path)], note = read_text_table(self.content(path))
                 self.notes += [note] * (note not in self.notes)
             except NotTexts as error:
                 doubt = error
@@ -121,9 +121,8 @@ class TextReader:
     def add_folders(self) -> None:
         layout = read_layout(self.files.paths, is_text, "text")
         self.left_out, self.notes = layout.left_out, [*layout.notes, "Each file is one text."]
-        for class_name, paths, for_test in layout.groups:
-            for path in paths:
-                self.add(SHORT_NAMES.get(class_name, class_name), self.content(path), for_test)
+        for path, class_name, for_test in layout.files:
+            self.add(SHORT_NAMES.get(class_name, class_name), self.content(path), for_test)
 
 
 def is_text(path: Parts) -> bool:
@@ -218,7 +217,7 @@ def _in_common(lists: list[list[str]]) -> int:
 
 def _class_names(paths: list[Parts]) -> list[str]:
     """Each path, without the words at its start and its end that all the others have too."""
-    words = [re.split(r"(?<=[/._-])|(?=[/._-])", as_text("/".join(path))) for path in paths]
+    words = [re.split(r"(?<=[/._-])|(?=[/._-])", shown(path)) for path in paths]
     if len(words) == 1:
         return [paths[0][-1].rpartition(".")[0]]
     start = _in_common(words)

@@ -15,7 +15,7 @@ from cnnviz.files.pictures import shrunk
 from cnnviz.files.prepare.regions import WHOLE, Point, Region, centred_on, is_part, middle, spanning
 from cnnviz.files.prepare.tidying.ink import find_writing
 from cnnviz.files.prepare.tidying.lines import find_lines
-from cnnviz.files.prepare.tidying.measures import border_colour, border_of
+from cnnviz.files.prepare.tidying.measures import border_colour, border_of, median
 from cnnviz.files.prepare.tidying.pen import centred, is_tidy, thickened
 
 BLACK, WHITE = 0, 255
@@ -84,6 +84,8 @@ def fit_picture(
         image, region = _to_scale(image, width, height, preparation.scale, resample, centre)
         part = "a part" if centre else "the middle"
         notes += [f"{part}, at {preparation.scale:.0%}"] * is_part(region)
+    elif image.size == (width, height) and preparation.crop_fraction == 1:
+        region = WHOLE
     else:
         if image.width * height != image.height * width or preparation.crop_fraction < 1:
             notes.append(RESIZE_NOTES[preparation.resize])
@@ -91,7 +93,7 @@ def fit_picture(
         image = _resized(image, width, height, preparation)
     levels = np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
     # One even grey says nothing. One even colour may be just what the network tells apart.
-    blank = int(np.ptp(levels)) <= 3
+    blank = int(levels.max()) - int(levels.min()) <= 3
     return Fitted(levels / np.float32(255), blank, tuple(notes), region=region)
 
 
@@ -128,7 +130,7 @@ def _ground_for(image: Image.Image, contrasting: bool) -> int:
 def _has_light_ground(image: Image.Image) -> bool:
     """Whether the border is lighter than the picture as a whole, and is not itself dark."""
     grey = np.asarray(image.resize((32, 32), Image.Resampling.BOX).convert("L"))
-    border, mean = float(np.median(border_of(grey))), float(grey.mean())
+    border, mean = median(border_of(grey)), float(grey.mean())
     if abs(border - mean) <= 0.5:
         return border > 127
     return border > max(mean, 64)
@@ -150,8 +152,8 @@ def _tidied(image: Image.Image, size: Pair, invert: bool) -> Fitted:
     height, width = size
     unchanged = None
     if image.size == (width, height):
-        grey = np.asarray(image.convert("L"))
-        inverted = bool(np.median(grey) > 127) != invert
+        grey = np.asarray(image if image.mode == "L" else image.convert("L"))
+        inverted = (median(grey) > 127) != invert
         levels = (255 - grey if inverted else grey) / np.float32(255)
         unchanged = Fitted(levels[None], False, ("inverted" if inverted else "as it is",))
         if is_tidy(1 - levels if invert else levels):

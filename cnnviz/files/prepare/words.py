@@ -16,7 +16,8 @@ MOST_WORDS = 10_000
 SIGN = "\u3040-\u30ff\u3400-\u9fff"
 # With the marks that Arabic, Hebrew, Indian scripts and Thai put on letters.
 LETTER = rf"(?:[^\W_{SIGN}]|[\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0e4e])"
-WORD = re.compile(rf"[{SIGN}]|{LETTER}+(?:'{LETTER}+)*")
+# Compiled when it is first used, as that takes a while.
+WORD = rf"[{SIGN}]|{LETTER}+(?:'{LETTER}+)*"
 APOSTROPHES = str.maketrans("’‘ʼ`´", "'''''", "\u00ad\u200b\u200c\u200d\ufeff")
 # Reviews that were copied from the web have these between their paragraphs.
 LINE_BREAK = re.compile(r"<br\s*/?>")
@@ -25,7 +26,7 @@ LINE_BREAK = re.compile(r"<br\s*/?>")
 def words_in(text: str) -> list[str]:
     """In small letters and without punctuation. An apostrophe inside a word stays."""
     plain = unicodedata.normalize("NFKC", text.translate(APOSTROPHES)).lower()
-    return WORD.findall(LINE_BREAK.sub(" ", plain))
+    return re.findall(WORD, LINE_BREAK.sub(" ", plain))
 
 
 def vocabulary_of(texts: Iterable[Sequence[str]]) -> Vocabulary:

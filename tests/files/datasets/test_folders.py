@@ -200,8 +200,8 @@ def test_too_much_once_resized(tmp_path):
 def test_too_many_photos_are_refused_after_a_look_at_two(tmp_path, monkeypatch):
     root = fill(tmp_path, {"a": 20, "b": 20})
     monkeypatch.setattr(limits, "DATA_SET_BYTES", 39 * 3 * 8 * 8)
-    read = Mock(wraps=folders.read_picture)
-    monkeypatch.setattr(folders, "read_picture", read)
+    read = Mock(wraps=folders.read_if_possible)
+    monkeypatch.setattr(folders, "read_if_possible", read)
     with pytest.raises(UserError, match="limit"):
         load_data(root)
     assert read.call_count == 2
@@ -275,3 +275,13 @@ def test_a_test_folder_may_differ_in_capitals(tmp_path):
 def test_so_may_a_validation_folder_that_joins_training(tmp_path):
     data = load_data(fill(tmp_path, {"train/Cat": 1, "train/Dog": 1, "val/cat": 1, "test/dog": 1}))
     assert contents(data, data.train) == {(0, "Cat"), (1, "Dog"), (2, "Cat")}
+
+
+def test_only_the_test_pictures_are_fitted_if_asked_and_they_are_the_same(tmp_path):
+    root = fill(tmp_path / "set", {"a": 23, "b": 13})
+    (root / "a/cut.png").write_bytes((root / "a/1.png").read_bytes()[:60])
+    Image.open(root / "b/2.png").save(root / "b/copy.bmp")
+    whole, part = (load_data(root, (3, 6, 6), only_test=only) for only in (False, True))
+    assert part.account() == whole.account() and not len(part.train.pictures)
+    np.testing.assert_array_equal(part.test.pictures, whole.test.pictures)
+    np.testing.assert_array_equal(part.test.labels, whole.test.labels)

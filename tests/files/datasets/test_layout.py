@@ -23,8 +23,8 @@ def understood(counts):
             folders = [(*above, name) for above in folders for name in level.split("|")]
         paths += [(*folder, f"{n}.png") for folder in folders for n in range(count)]
     found = {}
-    for group in read_layout(sorted(paths)).groups:
-        found.setdefault(group.class_name, [0, 0])[group.for_test] += len(group.paths)
+    for file in read_layout(sorted(paths)).files:
+        found.setdefault(file.class_name, [0, 0])[file.for_test] += 1
     return {name: tuple(sizes) for name, sizes in found.items()}
 
 

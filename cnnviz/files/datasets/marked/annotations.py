@@ -10,8 +10,7 @@ from cnnviz import limits
 from cnnviz.core.arrays import Pair
 from cnnviz.core.data import LeftOut
 from cnnviz.errors import UserError
-from cnnviz.files.datasets.listing import Parts
-from cnnviz.files.datasets.marked.reading import shown
+from cnnviz.files.datasets.listing import Parts, shown
 from cnnviz.files.datasets.splitting import Role
 
 

@@ -13,10 +13,10 @@ from cnnviz.core.preparation import Preparation
 from cnnviz.core.tasks import Detection
 from cnnviz.core.tasks.detection import stacked_boxes
 from cnnviz.errors import UserError
-from cnnviz.files.datasets.listing import Files, Parts, skipping
+from cnnviz.files.datasets.listing import Files, Parts, shown, skipping
 from cnnviz.files.datasets.marked.annotations import Annotations, NamedBox, plain_name
 from cnnviz.files.datasets.marked.paths import is_mask_path, own_test_split, roles_for
-from cnnviz.files.datasets.marked.reading import has_colour, opened, shown, sides_of, spread_over
+from cnnviz.files.datasets.marked.reading import has_colour, opened, sides_of, spread_over
 from cnnviz.files.datasets.splitting import Role, check_size
 from cnnviz.files.ordering import natural_order
 from cnnviz.files.pictures import is_picture

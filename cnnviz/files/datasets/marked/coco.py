@@ -8,10 +8,10 @@ import msgspec
 from cnnviz import limits
 from cnnviz.core.arrays import Progress
 from cnnviz.errors import UserError
-from cnnviz.files.datasets.listing import Files, Parts
+from cnnviz.files.datasets.listing import Files, Parts, shown
 from cnnviz.files.datasets.marked.annotations import Annotations, number_in
 from cnnviz.files.datasets.marked.paths import PictureIndex, role_of, with_ending
-from cnnviz.files.datasets.marked.reading import shown, text_in
+from cnnviz.files.datasets.marked.reading import text_in
 from cnnviz.files.storage.reading import as_text
 
 # These lie beside COCO's own boxes, and describe the same pictures.

@@ -10,8 +10,7 @@ from PIL import Image, ImageOps
 from cnnviz import limits
 from cnnviz.core.arrays import Array
 from cnnviz.errors import UserError
-from cnnviz.files.datasets.listing import UNPACKING_FAULTS, Files, Parts
-from cnnviz.files.datasets.marked.reading import shown
+from cnnviz.files.datasets.listing import UNPACKING_FAULTS, Files, Parts, shown
 from cnnviz.files.pictures import FAULTS, FORMATS
 
 GREY, WHITE = 0x010101, 0xFFFFFF

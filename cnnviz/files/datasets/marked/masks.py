@@ -19,13 +19,13 @@ from cnnviz.core.preparation import Preparation
 from cnnviz.core.tasks import Segmentation
 from cnnviz.core.tasks.segmentation import IGNORED
 from cnnviz.errors import UserError
-from cnnviz.files.datasets.listing import Files, Parts, skipping
+from cnnviz.files.datasets.listing import Files, Parts, shown, skipping
 from cnnviz.files.datasets.marked.legend import Census, Legend, legend_for
 from cnnviz.files.datasets.marked.mask_files import MaskFiles
 from cnnviz.files.datasets.marked.mask_values import read_mask
 from cnnviz.files.datasets.marked.names import listed_names, named_colours
 from cnnviz.files.datasets.marked.paths import own_test_split, roles_for
-from cnnviz.files.datasets.marked.reading import has_colour, opened, shown, sides_of, spread_over
+from cnnviz.files.datasets.marked.reading import has_colour, opened, sides_of, spread_over
 from cnnviz.files.datasets.splitting import check_size
 from cnnviz.files.prepare.resizing import fit_picture, in_steps
 

@@ -3,9 +3,9 @@
 import re
 
 from cnnviz.errors import UserError
-from cnnviz.files.datasets.listing import Files, Parts
+from cnnviz.files.datasets.listing import Files, Parts, shown
 from cnnviz.files.datasets.marked.paths import with_ending
-from cnnviz.files.datasets.marked.reading import shown, text_in
+from cnnviz.files.datasets.marked.reading import text_in
 from cnnviz.files.networks.class_names import parse_class_names
 
 NAME_LIST = re.compile(r"_?(class(es|[_ ]?names)|labels|names)\.(txt|csv)|.*\.(names|labels)", re.I)

@@ -11,10 +11,9 @@ from cnnviz import limits
 from cnnviz.core.arrays import Array, Pair
 from cnnviz.core.data import LeftOut, first_copies
 from cnnviz.errors import UserError
-from cnnviz.files.datasets.listing import UNPACKING_FAULTS, Files, Parts
+from cnnviz.files.datasets.listing import UNPACKING_FAULTS, Files, Parts, shown
 from cnnviz.files.datasets.splitting import set_aside
 from cnnviz.files.pictures import read_picture, stored_size
-from cnnviz.files.storage.reading import as_text
 
 # What sets right a picture that EXIF turns by a quarter, by the turn that it undoes.
 UNTURNS = {
@@ -23,10 +22,6 @@ UNTURNS = {
     Image.Transpose.TRANSPOSE: Image.Transpose.TRANSPOSE,
     Image.Transpose.TRANSVERSE: Image.Transpose.TRANSVERSE,
 }
-
-
-def shown(path: Parts) -> str:
-    return as_text("/".join(path))
 
 
 def bytes_in(files: Files, path: Parts, is_large: bool = False) -> bytes:

@@ -4,10 +4,10 @@ from xml.etree import ElementTree
 
 from cnnviz.core.arrays import Progress
 from cnnviz.errors import UserError
-from cnnviz.files.datasets.listing import Files, Parts
+from cnnviz.files.datasets.listing import Files, Parts, shown
 from cnnviz.files.datasets.marked.annotations import Annotations
 from cnnviz.files.datasets.marked.paths import PictureIndex, with_ending
-from cnnviz.files.datasets.marked.reading import bytes_in, shown
+from cnnviz.files.datasets.marked.reading import bytes_in
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 

@@ -7,11 +7,11 @@ import re
 
 from cnnviz.core.arrays import Progress
 from cnnviz.errors import UserError
-from cnnviz.files.datasets.listing import Files, Parts
+from cnnviz.files.datasets.listing import Files, Parts, shown
 from cnnviz.files.datasets.marked.annotations import Annotations, number_in
 from cnnviz.files.datasets.marked.names import listed_names
 from cnnviz.files.datasets.marked.paths import SPLIT_LIST, PictureIndex, with_ending
-from cnnviz.files.datasets.marked.reading import shown, text_in
+from cnnviz.files.datasets.marked.reading import text_in
 
 # Past this, a number is no share of a side.
 LARGEST_SHARE = 1.5

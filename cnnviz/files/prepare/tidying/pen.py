@@ -5,7 +5,7 @@ from PIL import Image
 
 from cnnviz.core.arrays import Array, Pair
 from cnnviz.files.prepare.centring import BOX, centre_by_mass
-from cnnviz.files.prepare.tidying.measures import border_of, box_of, spans_of, stroke_width
+from cnnviz.files.prepare.tidying.measures import border_of, box_of, median, stroke_width
 from cnnviz.files.prepare.tidying.morphology import thicken
 
 # Thinner strokes are brought up to this share of the writing's longer side.
@@ -42,12 +42,16 @@ def centred(ink: Array, size: Pair) -> Array:
 
 def is_tidy(ink: Array) -> bool:
     """Whether a picture from 0 to 1 keeps MNIST's rule already, give or take JPEG's noise."""
-    if ink.max() < 0.7 or border_of(ink).mean() > BORDER or np.median(ink) > GROUND:
+    if ink.max() < 0.7 or border_of(ink).mean() > BORDER or median(ink) > GROUND:
         return False
-    marks = ink > MARK
-    middle = np.average(np.argwhere(marks), axis=0, weights=ink[marks])
-    is_centred = (np.abs(middle / ink.shape - 0.5) < 0.045).all()
-    return bool(is_centred and 0.7 * BOX <= spans_of(marks).max() <= 1.06 * BOX)
+    marks, spans = ink * (ink > MARK), []
+    for weights in (marks.sum(axis=1).tolist(), marks.sum(axis=0).tolist()):
+        marked = [place for place, weight in enumerate(weights) if weight]
+        middle = sum(place * weights[place] for place in marked) / sum(weights)
+        if abs(middle / len(weights) - 0.5) >= 0.045:
+            return False
+        spans.append((marked[-1] + 1 - marked[0]) / len(weights))
+    return 0.7 * BOX <= max(spans) <= 1.06 * BOX
 
 
 def kept_tidy(ink: Array, before: Array, worth: Array) -> Array:
