@@ -77,14 +77,19 @@ def _close_on_signals(window: "MainWindow") -> None:
     """Ctrl-C, closing the terminal and logging out keep the user's work, as closing does."""
     from PySide6.QtCore import QTimer
 
-    def close(number: int, frame: object) -> None:
-        signal.signal(number, signal.SIG_DFL)
-        # Later, as a signal can come in the middle of anything. A second try always closes.
-        QTimer.singleShot(0, window, lambda: window.close() or window.close())
+    def close() -> None:
+        if window in _windows and window.isVisible() and not window.close():
+            window.close()  # A second try always closes.
 
+    def close_soon(number: int, frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        QTimer.singleShot(0, window, close)  # A signal can come in the middle of anything.
+
+    # This is all the notice that Windows gives of logging out.
+    application().aboutToQuit.connect(close)
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name):  # Windows has no SIGHUP.
-            signal.signal(getattr(signal, name), close)
+            signal.signal(getattr(signal, name), close_soon)
     # Python handles a signal only when it next runs.
     waker = QTimer(window, interval=250)
     waker.timeout.connect(lambda: None)

@@ -85,6 +85,27 @@ def test_work_outlasts(ending):
     assert [[[0.25, 0.5], [0.75, 0.5]]] in drawings_on_disk()
 
 
+LOGGING_OUT = """
+import os
+from PySide6.QtCore import QMetaObject, QTimer
+from cnnviz.gui import start
+
+def log_out():
+    start._windows[0].view("build").board.set("conv1", filters=5)
+    QMetaObject.invokeMethod(start.application(), "aboutToQuit")
+    os._exit(0)
+
+start.application()
+QTimer.singleShot(0, log_out)
+start.run(None)
+"""
+
+
+def test_work_outlasts_logging_out_of_windows_which_closes_no_window():
+    subprocess.run([sys.executable, "-c", LOGGING_OUT], check=True)
+    assert filters() == [5]
+
+
 def test_steady_work_is_stored_without_a_pause(window, bench):
     def type_on():
         commands.set_number(bench, WEIGHT, time.monotonic() % 1)
