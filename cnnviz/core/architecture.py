@@ -150,7 +150,7 @@ class Architecture:
         return isinstance(other, Architecture) and self._key == other._key
 
     def __hash__(self) -> int:
-        return hash(self._key)
+        return hash((self.input_shape, len(self.layers)))  # Quick, even for hundreds of layers.
 
     def __iter__(self) -> Iterator[Node]:
         return iter(self.nodes.values())

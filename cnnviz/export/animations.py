@@ -4,6 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 from urllib.parse import unquote
 
@@ -13,7 +14,7 @@ from cnnviz.errors import UserError
 from cnnviz.export.choices import HEIGHTS, PHASES, WIDTHS, VideoOptions, require_one_of
 from cnnviz.export.figure import Figure, Record
 from cnnviz.export.moments import SIZES, Staging
-from cnnviz.paint.canvas import Canvas
+from cnnviz.export.painters import FileCanvas
 from cnnviz.story import tour
 from cnnviz.story.story import Playhead, Story
 from cnnviz.story.timeline import Segment
@@ -35,9 +36,10 @@ class Animation:
     height: int
     seconds: float
     # Given the room, and how far the animation has got from 0 to 1.
-    draw: Callable[[Canvas, QRectF, float], object]
+    draw: Callable[[FileCanvas, QRectF, float], object]
     title: str
-    record: Record
+    # Ask after painting: it has the colour ranges of the frames so far.
+    record: Callable[[], Record]
 
     def pixels(self, video: VideoOptions) -> tuple[int, int]:
         """A side that is not given follows the other, within the limits."""
@@ -54,10 +56,10 @@ class Animation:
         scale = min(width / self.width, height / self.height)
         room = QRectF(0, 0, width / scale, height / scale)
 
-        def draw(canvas: Canvas) -> None:
+        def draw(canvas: FileCanvas) -> None:
             self.draw(canvas, room, share)
 
-        return Figure(room.width(), room.height(), draw, self.title, self.record), scale
+        return Figure(room.width(), room.height(), draw, self.title, {}), scale
 
 
 @dataclass(frozen=True)
@@ -171,11 +173,11 @@ def _animation(
     *starts, end = accumulate((leg.seconds for leg in legs), initial=0.0)
     seconds = end + HOLD_SECONDS
 
-    def draw(canvas: Canvas, rect: QRectF, share: float) -> None:
+    def draw(canvas: FileCanvas, rect: QRectF, share: float) -> None:
         now = share * seconds
         number = bisect_right(starts, now) - 1
         scene.draw(canvas, rect, story.frame_at(legs[number].at(now - starts[number])))
 
-    record = scene.record([story.frame_at(leg.at(0)) for leg in legs], layer=layer, plays=title)
+    record = partial(scene.record, layer=layer, plays=title)
     width, height = SIZES[scene.view]
     return Animation(width, height, seconds, draw, f"{story.trace.network.name} · {title}", record)

@@ -9,18 +9,20 @@ from dataclasses import dataclass
 from typing import Any
 from xml.sax.saxutils import escape
 
+import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSize, QSizeF
 from PySide6.QtGui import QColor, QImage, QPageSize, QPaintDevice, QPainter, QPdfWriter
 from PySide6.QtSvg import QSvgGenerator
 
+from cnnviz.core.arrays import Array
 from cnnviz.errors import UserError
 from cnnviz.export.choices import Look
-from cnnviz.export.painters import FileCanvas, PixelPainter, VectorPainter
+from cnnviz.export.painters import FileCanvas, KeptBands, PixelPainter, VectorPainter
 from cnnviz.export.svg import portable_svg
 from cnnviz.files.samples import is_sample
-from cnnviz.paint.canvas import Canvas
+from cnnviz.paint.scales import ARGB, image_of
 from cnnviz.paint.theme import DARK, LIGHT, Theme
 from cnnviz.version import __version__
 
@@ -39,7 +41,7 @@ class Figure:
     # In the window's units, before any scaling.
     width: float
     height: float
-    draw: Callable[[Canvas], object]
+    draw: Callable[[FileCanvas], object]
     title: str
     # The network, the picture, the layer and the colour ranges that made it.
     record: Record
@@ -76,26 +78,31 @@ def check_size(figure: Figure, format: str, scale: float) -> None:
         )
 
 
-def rendered(figure: Figure, look: Look, scale: float | None = None) -> QImage:
-    scale = scale or look.scale
+def painted_pixels(
+    figure: Figure, look: Look, scale: float, bands: KeptBands | None = None
+) -> Array:
+    """Premultiplied 0xAARRGGBB by row and column."""
     check_size(figure, "png", scale)
-    image = QImage(*pixel_size(figure, scale), QImage.Format.Format_ARGB32_Premultiplied)
+    width, height = pixel_size(figure, scale)
+    ground = 0 if look.ground == "transparent" else QColor(theme_of(look).panel).rgba()
+    pixels = np.full((height, width), ground, np.uint32)
+    image = QImage(pixels.data, width, height, ARGB)
     image.setDotsPerMeterX(round(DPI / INCH))
     image.setDotsPerMeterY(round(DPI / INCH))
-    image.fill(QColor(0, 0, 0, 0) if look.ground == "transparent" else theme_of(look).panel)
     with PixelPainter(image) as painter:
         painter.scale(scale, scale)
-        figure.draw(FileCanvas(painter, theme_of(look)))
-    return image
+        figure.draw(FileCanvas(painter, theme_of(look), bands))
+    return pixels
 
 
-def pil_image(image: QImage, look: Look) -> Image.Image:
+def rendered(figure: Figure, look: Look, scale: float | None = None) -> QImage:
+    return image_of(painted_pixels(figure, look, scale or look.scale))
+
+
+def to_image(figure: Figure, look: Look, scale: float | None = None) -> Image.Image:
+    pixels = painted_pixels(figure, look, scale or look.scale)
     mode, layout = ("RGBA", "BGRa") if look.ground == "transparent" else ("RGB", "BGRX")
-    return Image.frombytes(mode, (image.width(), image.height()), image.constBits(), "raw", layout)
-
-
-def to_image(figure: Figure, look: Look) -> Image.Image:
-    image = pil_image(rendered(figure, look), look)
+    image = Image.frombytes(mode, pixels.shape[::-1], pixels.data, "raw", layout)
     image.info["Description"] = record_text(figure.record)
     return image
 

@@ -1,5 +1,6 @@
 """Finding out whether Qt can start, and starting it to paint files with or without a display."""
 
+import builtins
 import ctypes
 import os
 import sys
@@ -30,6 +31,9 @@ def ensure_application(windows_may_follow: bool = True) -> "QApplication":
         return running
     from PySide6.QtWidgets import QApplication
 
+    if not windows_may_follow:
+        # PySide's own would read the source of every module that follows, for an unused feature.
+        builtins.__import__ = vars(builtins).get("__orig_import__", builtins.__import__)
     if windows_may_follow and _display_answers():
         return QApplication(["cnnviz"])
     if sys.platform == "linux":

@@ -1,29 +1,30 @@
 """One moment of a pass, as the window shows it: the close-up, the overview, or both."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, get_args
 
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter
 
-from cnnviz.core.network import Trace
-from cnnviz.core.terms import ArrayRef
 from cnnviz.export.choices import VIEWS, require_one_of
 from cnnviz.export.figure import Figure, Record, origin_record
+from cnnviz.export.painters import FileCanvas
 from cnnviz.export.stills import Still
 from cnnviz.export.writing import safe_name
 from cnnviz.paint import overlay
 from cnnviz.paint.canvas import Canvas
 from cnnviz.paint.closeup import draw_closeup, draw_heading, words_for, zoom_for, zoomed
 from cnnviz.paint.overview import Channel, Overview
-from cnnviz.paint.scales import Scale, Scales
+from cnnviz.paint.overview.stacks import Ranking
+from cnnviz.paint.scales import Scales
 from cnnviz.paint.theme import LIGHT
-from cnnviz.paint.track import HEIGHT, Track
+from cnnviz.paint.track import HEIGHT, track_at
 from cnnviz.story import captions
 from cnnviz.story.stages import Opened, stages_of
-from cnnviz.story.story import Frame
+from cnnviz.story.story import FINISHED, Frame
 from cnnviz.workbench.explore.bench import Mode
 from cnnviz.workbench.explore.questions import Answer
 
@@ -32,20 +33,6 @@ HEADING, CAPTION = 30, 40
 # Where both are shown, the overview's share of the height above the timeline.
 OVERVIEW_SHARE = 0.47
 SIZES = {"closeup": (1000, 380), "overview": (1180, 380), "both": (1180, 760)}
-
-
-class RecordingScales(Scales):
-    """Remembers the colour ranges that were used, for the figure's record."""
-
-    def __init__(self, trace: Trace, per_map: bool = False) -> None:
-        super().__init__(trace, per_map)
-        self.used: dict[str, list[float]] = {}
-
-    def of(self, tensor: ArrayRef, channel: int | None = None) -> Scale:
-        scale = super().of(tensor, channel)
-        name = f"{tensor}[{channel}]" if self.per_map and channel is not None else str(tensor)
-        self.used[name] = [scale.low, scale.high]
-        return scale
 
 
 @dataclass(frozen=True)
@@ -73,30 +60,50 @@ class Staging:
         require_one_of("view", self.view, VIEWS)
         require_one_of("mode", self.mode, get_args(Mode))
 
-    def draw(self, canvas: Canvas, rect: QRectF, frame: Frame) -> None:
-        rect = rect.adjusted(MARGIN_ACROSS, MARGIN_DOWN, -MARGIN_ACROSS, -MARGIN_DOWN)
+    def draw(self, canvas: FileCanvas, whole: QRectF, frame: Frame) -> None:
+        rect = whole.adjusted(MARGIN_ACROSS, MARGIN_DOWN, -MARGIN_ACROSS, -MARGIN_DOWN)
+        top, bottom = whole.top(), whole.bottom()
         if self.view == "overview":
             self._draw_overview(canvas, rect, frame)
             return
         if self.view == "both":
             height = round(OVERVIEW_SHARE * (rect.height() - HEIGHT))
-            top = QRectF(rect.left(), rect.top(), rect.width(), height)
+            above = QRectF(rect.left(), rect.top(), rect.width(), height)
             track = QRectF(rect.left(), rect.bottom() - HEIGHT + 4, rect.width(), HEIGHT)
-            self._draw_overview(canvas, top, frame)
+            top, bottom = above.bottom() + 8, track.top()
+            self._draw_overview(canvas, above, frame)
+            canvas.fill(QRectF(rect.left(), top - 3, rect.width(), 1), canvas.theme.border)
             _draw_track(canvas, track, frame)
-            canvas.fill(QRectF(rect.left(), top.bottom() + 5, rect.width(), 1), canvas.theme.border)
-            rect = rect.adjusted(0, top.height() + 10, 0, 4 - HEIGHT)
-        self._draw_closeup(canvas, rect, frame)
+            rect = rect.adjusted(0, height + 10, 0, 4 - HEIGHT)
+        # Once a step's terms have arrived, nothing in the close-up moves.
+        still = replace(frame, alpha=min(frame.alpha, FINISHED))
+        canvas.band(top, bottom, still, lambda: self._draw_closeup(canvas, rect, still))
 
     def overview(self, width: float, height: float, frame: Frame) -> Overview:
         network, size, opened = self.scales.trace.network, (int(width), int(height)), self.opened
         if opened is None:
             opened = stages_of(network.architecture).revealing(frame.segment.layer)
         return Overview(
-            network, self.scales, size, opened, frame, off=self.off, looks_for=self.looks_for
+            network,
+            self.scales,
+            size,
+            opened,
+            frame,
+            ranking=self._ranking,
+            off=self.off,
+            looks_for=self.looks_for,
         )
 
-    def _draw_overview(self, canvas: Canvas, rect: QRectF, frame: Frame) -> None:
+    def record(self, **more: Any) -> Record:
+        """With the colour ranges of all that has been drawn."""
+        origin = origin_record(self.scales.trace.network.name, self.picture)
+        return {**origin, "shows": self.view, **more, "colour_ranges": self.scales.ranges_used()}
+
+    @cached_property
+    def _ranking(self) -> Ranking:
+        return Ranking(self.scales.trace)
+
+    def _draw_overview(self, canvas: FileCanvas, rect: QRectF, frame: Frame) -> None:
         """One that is wider than the rect scrolls to keep the playhead in view."""
         overview, offset = self.overview(rect.width(), rect.height(), frame), 0
         if overview.width > rect.width() + 1 and (column := overview.layout.home(overview.current)):
@@ -104,7 +111,8 @@ class Staging:
             offset = round(max(0, min(centred, overview.width - rect.width())))
         with zoomed(canvas, rect, 1):
             canvas.painter.translate(-offset, 0)
-            overview.draw(canvas)
+            key = overview.frames_key, overview.numbers_key
+            canvas.band(-2, rect.height() + 2, key, lambda: overview.draw(canvas))
             overlay.draw_playhead(canvas, overview, self.playing)
 
     def _draw_closeup(self, canvas: Canvas, rect: QRectF, frame: Frame) -> None:
@@ -119,17 +127,6 @@ class Staging:
             inside = room.adjusted(2, 2, -2, -2)
             draw_closeup(canvas, inside, frame, self.scales, self.mode, self.answer)
 
-    def record(self, frames: Iterable[Frame], **more: Any) -> Record:
-        """The colour ranges are found by painting these frames onto a single pixel."""
-        recording = RecordingScales(self.scales.trace, self.scales.per_map)
-        pixel = QImage(1, 1, QImage.Format.Format_RGB32)
-        with QPainter(pixel) as painter:
-            for frame in frames:
-                rect = QRectF(0, 0, *SIZES[self.view])
-                replace(self, scales=recording).draw(Canvas(painter, LIGHT), rect, frame)
-        origin = origin_record(self.scales.trace.network.name, self.picture)
-        return {**origin, "shows": self.view, **more, "colour_ranges": recording.used}
-
 
 def moment(scene: Staging, frame: Frame) -> Figure:
     """An overview that would scroll in the window is shown whole."""
@@ -137,13 +134,17 @@ def moment(scene: Staging, frame: Frame) -> Figure:
     if scene.view == "overview":
         overview = scene.overview(width - 2 * MARGIN_ACROSS, height - 2 * MARGIN_DOWN, frame)
         width = max(width, math.ceil(overview.width) + 2 * MARGIN_ACROSS)
-    return Figure(
-        width,
-        height,
-        lambda canvas: scene.draw(canvas, QRectF(0, 0, width, height), frame),
-        f"{frame.trace.network.name} · {captions.title(frame)}",
-        scene.record([frame], layer=frame.segment.layer or None, position=address_of(frame)),
-    )
+
+    def draw(canvas: FileCanvas) -> None:
+        scene.draw(canvas, QRectF(0, 0, width, height), frame)
+
+    # The colour ranges for the record are found by painting it onto a single pixel.
+    pixel = QImage(1, 1, QImage.Format.Format_RGB32)
+    with QPainter(pixel) as painter:
+        draw(FileCanvas(painter, LIGHT))
+    record = scene.record(layer=frame.segment.layer or None, position=address_of(frame))
+    title = f"{frame.trace.network.name} · {captions.title(frame)}"
+    return Figure(width, height, draw, title, record)
 
 
 def still_of(scene: Staging, frame: Frame) -> Still:
@@ -160,16 +161,17 @@ def address_of(frame: Frame) -> str:
     return frame.story.timeline.address(frame.segment.first + frame.step)
 
 
-def _draw_track(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
-    tree = stages_of(frame.trace.network.architecture)
-    track = Track(frame.story.timeline, tree, rect.width(), frame.segment)
+def _draw_track(canvas: FileCanvas, rect: QRectF, frame: Frame) -> None:
+    track = track_at(frame, rect.width())
     x = track.x_of(frame)
-    with zoomed(canvas, rect, 1):
+
+    def draw_ahead() -> None:
         track.draw_marks(canvas, passed=False)
         track.draw_labels(canvas)
+
+    with zoomed(canvas, rect, 1):
+        canvas.band(0, HEIGHT, track, draw_ahead)
         track.draw_loss(canvas, frame)
-        canvas.painter.save()
-        canvas.painter.setClipRect(QRectF(0, 0, x, HEIGHT))
-        track.draw_marks(canvas, passed=True)
-        canvas.restore()
+        with canvas.clipped(QRectF(0, 0, x, HEIGHT)):
+            track.draw_marks(canvas, passed=True)
         track.draw_playhead(canvas, x)

@@ -1,21 +1,51 @@
 """Painting into files: a map's cells stay hard and even, whatever the format."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter
 
 from cnnviz.core.arrays import Array
 from cnnviz.paint.canvas import Canvas, cell_rect
 from cnnviz.paint.scales import image_of
+from cnnviz.paint.theme import Theme
 
 # In SVG and PDF, a cell whose side is over this many units is a rectangle of its own. A smaller
 # one is part of a picture that has SHARPNESS pixels to a unit.
 LARGE_CELL, SHARPNESS = 8, 2.5
 
+# For each band of a frame, by its top: all that it was painted from, and its pixels.
+KeptBands = dict[int, tuple[object, QImage | None]]
+
 
 class FileCanvas(Canvas):
+    def __init__(self, painter: QPainter, theme: Theme, bands: KeptBands | None = None) -> None:
+        """The frames of one animation share their `bands`."""
+        super().__init__(painter, theme)
+        self._bands = bands
+
+    def band(self, top: float, bottom: float, key: object, draw: Callable[[], None]) -> None:
+        """Unless the key has changed, these rows are copied from the frame before."""
+        painter, image = self.painter, self.painter.device()
+        if self._bands is None or not isinstance(image, QImage):
+            draw()
+            return
+        first, end = (round(painter.transform().map(QPointF(0, y)).y()) for y in (top, bottom))
+        known, pixels = self._bands.get(first, (None, None))
+        if known != key or pixels is None:
+            draw()
+            # Keeping a band takes time, so it is done only for one that has come twice.
+            pixels = image.copy(0, first, image.width(), end - first) if known == key else None
+            self._bands[first] = key, pixels
+            return
+        painter.save()
+        painter.resetTransform()
+        painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_Source)
+        QPainter.drawImage(painter, 0, first, pixels)
+        painter.restore()
+
     def button(self, rect: QRectF, text: str, action: tuple[str, str]) -> None:
         """Left out, as it could not be pressed."""
 
@@ -29,12 +59,12 @@ class PixelPainter(QPainter):
     def drawImage(  # type: ignore[override]
         self, rect: QRectF, image: QImage, part: QRectF | None = None
     ) -> None:
-        image = image.copy(part.toRect()) if part else image
-        shown = self.transform().mapRect(rect)
-        across, down = shown.width() / image.width(), shown.height() / image.height()
+        shown, part = self.transform().mapRect(rect), part or QRectF(image.rect())
+        across, down = shown.width() / part.width(), shown.height() / part.height()
         if not (_is_whole(across) and _is_whole(down)):
-            super().drawImage(rect, image)
+            super().drawImage(rect, image, part)
             return
+        image = image.copy(part.toRect())
         self.setWorldMatrixEnabled(False)
         super().drawImage(shown.topLeft().toPoint(), _enlarged(image, round(across), round(down)))
         self.setWorldMatrixEnabled(True)

@@ -54,7 +54,7 @@ def filters_animation(snapshots: Sequence[Snapshot], layer: str | None, look: Lo
         seconds=LAYER_SECONDS,
         draw=draw,
         title=f"{first.network} · {first.title} during training",
-        record={
+        record=lambda: {
             **first.record,
             "colour_ranges": {first.title: first.colour_range},
             "batches": [snapshot.step for snapshot in snapshots],

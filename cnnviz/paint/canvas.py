@@ -1,8 +1,9 @@
 """A painter that speaks in text, boxes and lines, and remembers what lies under each point."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import (
@@ -10,6 +11,7 @@ from PySide6.QtGui import (
     QColor,
     QFontMetricsF,
     QImage,
+    QPaintEngine,
     QPainter,
     QPainterPath,
     QPen,
@@ -29,13 +31,15 @@ Face = tuple[int, bool, bool]
 ALIGNMENTS = {"left": 0, "centre": 0.5, "right": 1}
 SMALL, BODY, LARGE = 12, 13, 16
 LINE = 20
+# The share of a font's size that lies above its baseline.
+BASELINE = 0.86
 # Looking up one of Qt's names takes longer than drawing a box.
 SMOOTH, NO_BRUSH, NO_PEN = (
     QPainter.RenderHint.Antialiasing,
     Qt.BrushStyle.NoBrush,
     Qt.PenStyle.NoPen,
 )
-BLEND = QPainter.RenderHint.SmoothPixmapTransform
+BLEND, PLAIN = QPainter.RenderHint.SmoothPixmapTransform, Qt.TextFormat.PlainText
 
 
 class Hit(NamedTuple):
@@ -90,14 +94,17 @@ class Spots:
         return next((hit for hit in hits if hit), None)
 
 
+# A rect's left, top, width and height, in one call to Qt.
+edges = cast(Callable[[QRectF], tuple[float, float, float, float]], QRectF.getRect)
+
+
 def cell_rect(
     rect: QRectF, shape: tuple[int, ...], row: float, column: float, rows: int = 1, columns: int = 1
 ) -> QRectF:
     """Where some cells of a grid lie."""
-    height, width = rect.height() / shape[0], rect.width() / shape[1]
-    return QRectF(
-        rect.left() + column * width, rect.top() + row * height, columns * width, rows * height
-    )
+    left, top, width, height = edges(rect)
+    height, width = height / shape[0], width / shape[1]
+    return QRectF(left + column * width, top + row * height, columns * width, rows * height)
 
 
 def snapped(zoom: float) -> float:
@@ -123,15 +130,19 @@ def text_width(text: str, size: int = BODY, bold: bool = False, mono: bool = Fal
     return _metrics(size, bold, mono).horizontalAdvance(text)
 
 
-@lru_cache(maxsize=8192)
-def _typeset(text: str, face: Face, zoom: float) -> tuple[QStaticText, float]:
-    """Glyphs that Qt need not lay out again, and their ascent. For the GUI thread alone.
+def _static_text(text: str, face: Face, zoom: float) -> tuple[QStaticText, float]:
+    """Glyphs that Qt need not lay out again, and how far below the line's top they go.
 
     Qt lays them out for the painter's font and zoom, so each of those has its own.
     """
     glyphs = QStaticText(text)
-    glyphs.setTextFormat(Qt.TextFormat.PlainText)
-    return glyphs, _metrics(*face).ascent()
+    glyphs.setTextFormat(PLAIN)
+    return glyphs, BASELINE * face[0] - _metrics(*face).ascent()
+
+
+@cached_per_thread
+def _typesetter() -> Callable[[str, Face, float], tuple[QStaticText, float]]:
+    return lru_cache(maxsize=8192)(_static_text)
 
 
 @lru_cache(maxsize=4096)
@@ -150,6 +161,16 @@ def _pen(colour: str, width: float, dashed: bool) -> QPen:
     )
 
 
+@lru_cache(maxsize=128)
+def _rules(
+    left: float, top: float, width: float, height: float, rows: int, columns: int
+) -> list[QLineF]:
+    ys = (top + row * height / rows for row in range(1, rows))
+    xs = (left + column * width / columns for column in range(1, columns))
+    level = [QLineF(left, y, left + width, y) for y in ys]
+    return level + [QLineF(x, top, x, top + height) for x in xs]
+
+
 class Canvas:
     def __init__(self, painter: QPainter, theme: Theme, on_screen: bool = False) -> None:
         self.painter, self.theme = painter, theme
@@ -166,6 +187,9 @@ class Canvas:
         self.landmarks: dict[str, QRectF] = {}
         self._font: Face | None = None
         self._is_on_screen, self._zoom = on_screen, painter.deviceTransform().m11()
+        self._typeset = _typesetter()
+        # SVG and PDF need the text itself.
+        self._has_pixels = painter.paintEngine().type() == QPaintEngine.Type.Raster
         painter.setRenderHint(SMOOTH)
 
     def text(
@@ -179,7 +203,7 @@ class Canvas:
         mono: bool = False,
     ) -> QRectF:
         """One line, in the middle of the rect's height, cut short if it is too wide."""
-        left, top, room, height = rect.left(), rect.top(), rect.width(), rect.height()
+        left, top, room, height = edges(rect)
         width = text_width(text, size, bold, mono)
         if width > room + 0.5:
             text = _metrics(size, bold, mono).elidedText(text, Qt.TextElideMode.ElideRight, room)
@@ -205,11 +229,11 @@ class Canvas:
         if face != self._font:
             self._font = face
             painter.setFont(font(*face))
-        if self._is_on_screen:
-            glyphs, ascent = _typeset(text, face, self._zoom)
-            painter.drawStaticText(QPointF(left, top + 0.86 * size - ascent), glyphs)
+        if self._has_pixels:
+            glyphs, drop = self._typeset(text, face, self._zoom)
+            painter.drawStaticText(QPointF(left, top + drop), glyphs)
         else:
-            painter.drawText(QPointF(left, top + 0.86 * size), text)
+            painter.drawText(QPointF(left, top + BASELINE * size), text)
         drawn = QRectF(left, top, width, size)
         self.texts.append((drawn, text))
         return drawn
@@ -244,25 +268,21 @@ class Canvas:
     def outline(
         self, rect: QRectF, colour: str, width: float = 0, radius: float = 0, dashed: bool = False
     ) -> None:
-        self.painter.setPen(_pen(colour, width, dashed))
-        self.painter.setBrush(NO_BRUSH)
+        painter = self.painter
+        painter.setBrush(NO_BRUSH)
+        if self._is_on_screen and not radius and not painter.transform().isRotating():
+            self._draw_upright(painter.drawRect, rect, colour, width, dashed)
+            return
+        painter.setPen(_pen(colour, width, dashed))
         if radius:
-            self.painter.drawRoundedRect(rect, radius, radius)
-        elif self._is_on_screen and not self.painter.transform().isRotating():
-            # Upright lines gain nothing from smoothing, which is slow.
-            self.painter.setRenderHint(SMOOTH, False)
-            self.painter.drawRect(rect)
-            self.painter.setRenderHint(SMOOTH)
+            painter.drawRoundedRect(rect, radius, radius)
         else:
-            self.painter.drawRect(rect)
+            painter.drawRect(rect)
 
     def outlines(self, rects: list[QRectF], colour: str) -> None:
         """Many thin ones at once."""
-        self.painter.setRenderHint(SMOOTH, False)
-        self.painter.setPen(_pen(colour, 0, False))
         self.painter.setBrush(NO_BRUSH)
-        self.painter.drawRects(rects)
-        self.painter.setRenderHint(SMOOTH)
+        self._draw_upright(self.painter.drawRects, rects, colour, 0)
 
     def strokes(self, lines: list[QLineF], colour: str, width: float) -> None:
         self.painter.setPen(_pen(colour, width, False))
@@ -270,12 +290,35 @@ class Canvas:
 
     def rules(self, rect: QRectF, shape: tuple[int, ...], colour: str) -> None:
         """The lines between a grid's cells."""
-        left, top, width, height = rect.left(), rect.top(), rect.width(), rect.height()
-        paint, fill = _colour(colour), self.painter.fillRect
-        for row in range(1, shape[0]):
-            fill(QRectF(left, top + row * height / shape[0] - 0.5, width, 1), paint)
-        for column in range(1, shape[1]):
-            fill(QRectF(left + column * width / shape[1] - 0.5, top, 1, height), paint)
+        lines = _rules(*edges(rect), *shape)
+        if self._is_on_screen:
+            self._draw_upright(self.painter.drawLines, lines, colour, 1)
+        else:
+            self.strokes(lines, colour, 1)
+
+    def _draw_upright(
+        self,
+        draw: Callable[[Any], None],
+        shapes: object,
+        colour: str,
+        width: float,
+        dashed: bool = False,
+    ) -> None:
+        """Level and upright lines gain nothing from smoothing, which is slow."""
+        self.painter.setPen(_pen(colour, 0 if width * self._zoom < 1.5 else width, dashed))
+        self.painter.setRenderHint(SMOOTH, False)
+        draw(shapes)
+        self.painter.setRenderHint(SMOOTH)
+
+    @contextmanager
+    def clipped(self, rect: QRectF) -> Iterator[None]:
+        """Meanwhile nothing is drawn outside the rect."""
+        self.painter.save()
+        self.painter.setClipRect(rect, Qt.ClipOperation.IntersectClip)
+        try:
+            yield
+        finally:
+            self.restore()
 
     def restore(self) -> None:
         """Undo the painter's last `save`, which may also bring back another font."""

@@ -6,6 +6,7 @@ these links.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -42,7 +43,7 @@ class Slot:
     def is_layer(self) -> bool:
         return bool(self.path) and self.path[-1].level == "layer"
 
-    @property
+    @cached_property
     def unit(self) -> Group | None:
         """The open unit that it is a layer of."""
         inside = self.is_layer and len(self.path) > 1 and self.path[-2].level == "unit"
@@ -78,6 +79,7 @@ class Flow:
         for slot in reversed(self.slots):
             self.homes |= dict.fromkeys(slot.layers, slot)
         self.links = self._links()
+        self._gaps: dict[Gaps, dict[Slot, float]] = {}
 
     @classmethod
     def of(cls, tree: StageTree, input_shape: Shape, opened: Opened, most_lanes: int) -> "Flow":
@@ -96,21 +98,33 @@ class Flow:
     def place(self, widths: Mapping[Slot, float], gaps: Gaps) -> tuple[dict[Slot, float], float]:
         """Each slot's left edge, and the width of all. Short lanes are centred."""
         lefts: dict[Slot, float] = {}
-        x, before = 0.0, None
+        x, before = 0.0, self._gaps_before(gaps)
         for section in self.sections:
-            if before:
-                forks = len(section) > 1 or before.lanes > 1
-                x += gaps.stages if forks else _gap(before, section[0][0], gaps)
-            spans = [
-                sum(widths[slot] for slot in lane) + sum(_gap(*two, gaps) for two in pairwise(lane))
-                for lane in section
-            ]
+            spans = [sum(before[slot] + widths[slot] for slot in lane) for lane in section]
             for lane, span in zip(section, spans, strict=True):
-                lefts[lane[0]] = x + (max(spans) - span) // 2
-                for one, other in pairwise(lane):
-                    lefts[other] = lefts[one] + widths[one] + _gap(one, other, gaps)
-            x, before = x + max(spans), section[0][-1]
+                left = x + (max(spans) - span) // 2
+                for slot in lane:
+                    lefts[slot] = left + before[slot]
+                    left = lefts[slot] + widths[slot]
+            x += max(spans)
         return lefts, x
+
+    def width(self, widths: Mapping[Slot, float], gaps: Gaps) -> float:
+        """As `place` would give it. A planner asks this many times."""
+        before = self._gaps_before(gaps)
+        return sum(
+            max([sum([before[slot] + widths[slot] for slot in lane]) for lane in section])
+            for section in self.sections
+        )
+
+    def _gaps_before(self, gaps: Gaps) -> dict[Slot, float]:
+        if gaps not in self._gaps:
+            before = {other: _gap(one, other, gaps) for one, other in pairwise(self.slots)}
+            for left, right in pairwise(self.sections):
+                if len(left) > 1 or len(right) > 1:
+                    before |= {lane[0]: gaps.stages for lane in right}
+            self._gaps[gaps] = {self.slots[0]: 0.0, **before}
+        return self._gaps[gaps]
 
     def _links(self) -> list[Link]:
         kinds: dict[tuple[Slot, Slot], Literal["step", "branch"]] = {}
@@ -122,8 +136,7 @@ class Flow:
         joined = dict.fromkeys(
             (self.homes[source], slot)
             for slot in self.slots
-            for node in (slot.path[-1].nodes if slot.path else ())
-            for source in node.sources
+            for source in (slot.path[-1].sources if slot.path else ())
             if source in self.homes and self.homes[source] is not slot
         )
         links = [Link(*ends, kinds[ends]) for ends in joined if ends in kinds]

@@ -20,6 +20,7 @@ from cnnviz.paint.canvas import (
     Canvas,
     Hit,
     cell_rect,
+    edges,
     text_width,
 )
 from cnnviz.paint.scales import LIGHTS, Scale, colour_table, ramp_image
@@ -130,17 +131,18 @@ def draw_grid(canvas: Canvas, rect: QRectF, grid: Grid, gaps: bool = True) -> No
         colours = np.where(
             grid.shown, colours, colour_table("ink", theme)[0 if gaps else PALE_GREY]
         )
-    width, height = rect.width() / shape[1], rect.height() / shape[0]
+    left, top, width, height = edges(rect)
+    width, height = width / shape[1], height / shape[0]
     canvas.spots.add_grid(rect, shape, grid.hit)
     lettering = _lettering(grid, width, height)
     canvas.cells(rect, colours)
-    if lettering or (gaps and min(width, height) >= 8):
+    if values.size > 1 and (lettering or (gaps and min(width, height) >= 8)):
         canvas.rules(rect, shape, theme.border)
     canvas.outline(rect, theme.border, 1)
     if lettering is None:
         return
     texts, size = lettering
-    left, top, grounds = rect.left() + width / 2, rect.top() + height / 2, colours.ravel().tolist()
+    left, top, grounds = left + width / 2, top + height / 2, colours.ravel().tolist()
     shown = range(values.size) if grid.shown is None else np.flatnonzero(grid.shown).tolist()
     across = shape[1]
     cells = (
@@ -165,9 +167,11 @@ def _lettering(grid: Grid, width: float, height: float) -> tuple[list[str], int]
     largest = int(min(15, max(SMALLEST_TEXT, height * 0.55)))
     # The last choice gives up the space that keeps neighbours apart.
     choices = (3, min(BODY, largest), 7), (2, SMALLEST_TEXT, 7), (2, grid.smallest_text, 3)
+    values, written = grid.values.ravel().tolist(), 0
     for decimals, least, space in choices:
-        texts = [grid.write(value, decimals) for value in grid.values.ravel().tolist()]
-        widest = max(map(text_width, set(texts), repeat(largest)))
+        if decimals != written:
+            texts = list(map(grid.write, values, repeat(written := decimals)))
+            widest = max(map(text_width, set(texts), repeat(largest)))
         size = min(largest, int(largest * (width - space) / widest))
         if size >= least:
             return texts, size

@@ -4,7 +4,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
 from cnnviz.core.arrays import Array
-from cnnviz.paint.canvas import LINE, SMALL, Canvas, text_width
+from cnnviz.paint.canvas import LINE, SMALL, Canvas, edges, text_width
 from cnnviz.story.numbers import significant
 
 
@@ -38,22 +38,17 @@ class Plot:
             canvas.line([self.point(0, y) for y in self.ys], theme.border, 1)
 
     def point(self, x: float, y: float) -> QPointF:
+        left, top, width, height = edges(self.rect)
         across = (x - self.xs[0]) / (self.xs[1] - self.xs[0])
         up = (y - self.ys[0]) / (self.ys[1] - self.ys[0])
-        return QPointF(
-            self.rect.left() + across * self.rect.width(),
-            self.rect.bottom() - up * self.rect.height(),
-        )
+        return QPointF(left + across * width, top + height - up * height)
 
     def line(
         self, xs: Array, ys: Array, colour: str, width: float = 2, dashed: bool = False
     ) -> None:
-        painter = self.canvas.painter
-        painter.save()
-        painter.setClipRect(self.rect.adjusted(-2, -2, 2, 2))
         points = map(self.point, np.asarray(xs).tolist(), np.asarray(ys).tolist())
-        self.canvas.line(points, colour, width, dashed)
-        painter.restore()
+        with self.canvas.clipped(self.rect.adjusted(-2, -2, 2, 2)):
+            self.canvas.line(points, colour, width, dashed)
 
     def tangent(self, x: float, y: float, slope: float) -> None:
         xs = x + np.array([-0.3, 0.3]) * (self.xs[1] - self.xs[0])

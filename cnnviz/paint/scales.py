@@ -1,6 +1,7 @@
 """Colour scales: which colour a number gets."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cache
 from typing import NamedTuple
 
@@ -45,13 +46,10 @@ class Scale(NamedTuple):
         """The upper half of a signed scale."""
         return Scale(f"{self.signed.ramp}+", 0, self.high, self.saturates)
 
-    @np.errstate(invalid="ignore")
     def colours(self, values: Array, theme: Theme) -> Array:
         """0xAARRGGBB for each value."""
         ramp, low, high, _ = self.signed
-        levels = (values.astype(float) - low) * ((LEVELS - 1) / (high - low)) + 0.5
-        colours: Array = colour_table(ramp, theme).take(levels.astype(int), mode="clip")
-        return colours
+        return _looked_up(colour_table(ramp, theme), values, low, high)
 
 
 # For a fixed number, such as a rate, that belongs on no scale.
@@ -107,6 +105,12 @@ def colour_table(ramp: str, theme: Theme) -> Array:
     return table
 
 
+@np.errstate(invalid="ignore")
+def _looked_up(table: Array, values: Array, low: Array | float, high: Array | float) -> Array:
+    levels = (values.astype(float) - low) * ((LEVELS - 1) / (high - low)) + 0.5
+    return table.take(levels.astype(int), mode="clip")
+
+
 def image_of(colours: Array) -> QImage:
     height, width = colours.shape
     data = np.ascontiguousarray(colours, np.uint32).data
@@ -148,6 +152,15 @@ class Scales:
         self._spreads: dict[ArrayRef, Spread] = {}
         self._leasts: dict[ArrayRef, float] = {}
         self._pictures: dict[Theme, Array] = {}
+        self._each_map: Scales | None = None
+
+    def for_each_map(self) -> "Scales":
+        """The same pass with a scale for each map. The two share what they have measured."""
+        if not (self.per_map or self._each_map):
+            twin = copy(self)
+            twin.per_map, twin._owns, twin._known = True, {}, {}
+            self._each_map = twin
+        return self._each_map or self
 
     @property
     def input_is_colour(self) -> bool:
@@ -198,8 +211,19 @@ class Scales:
         maps = self.trace.array(tensor)[list(channels), ::skip, ::skip]
         if tensor != PICTURE and not self.has_own_scales(tensor):
             return self.of(tensor).colours(maps, theme)
-        pairs = zip(channels, maps, strict=True)
-        return np.stack([self.of(tensor, channel).colours(map, theme) for channel, map in pairs])
+        scales = [self.of(tensor, channel).signed for channel in channels]
+        if tensor == PICTURE:  # Its channels have ramps of their own.
+            return np.stack([each.colours(maps[n], theme) for n, each in enumerate(scales)])
+        highs = np.array([scale.high for scale in scales])[:, None, None]
+        return _looked_up(colour_table(scales[0].ramp, theme), maps, -highs, highs)
+
+    def ranges_used(self) -> dict[str, list[float]]:
+        """The ends of each scale that has been asked for, by its array's or its map's name."""
+        ranges = self._each_map.ranges_used() if self._each_map else {}
+        for (tensor, channel), scale in list(self._known.items()):
+            is_own = channel is not None and (self.per_map or scale != self.of(tensor))
+            ranges[f"{tensor}[{channel}]" if is_own else str(tensor)] = [scale.low, scale.high]
+        return ranges
 
     def _work_out(self, tensor: ArrayRef, channel: int | None) -> Scale:
         if tensor == PICTURE:

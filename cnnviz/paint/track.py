@@ -1,6 +1,7 @@
 """The timeline's track: the stages of each phase, with the playhead's opened down to its layers."""
 
-from functools import cached_property, reduce
+from bisect import bisect_left, bisect_right
+from functools import cached_property, lru_cache, reduce
 from itertools import groupby
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from PySide6.QtCore import QPointF, QRectF
 from cnnviz.paint.canvas import SMALL, Canvas, text_width
 from cnnviz.paint.overview.heads import fitting
 from cnnviz.story import captions, stage_words
-from cnnviz.story.stages import Group, StageTree
+from cnnviz.story.stages import Group, StageTree, stages_of
 from cnnviz.story.story import Frame
 from cnnviz.story.timeline import Chapter, Phase, Segment, Timeline
 
@@ -26,6 +27,8 @@ class TrackMark(NamedTuple):
     chapters: tuple[Chapter, ...]
     # From its stage down to its own group. Empty where it belongs to no layer.
     path: tuple[Group, ...]
+    # From the fullest to the shortest.
+    names: list[str]
     rect: QRectF
 
     @property
@@ -36,15 +39,6 @@ class TrackMark(NamedTuple):
     def segments(self) -> list[Segment]:
         return [segment for chapter in self.chapters for segment in chapter.segments]
 
-    @property
-    def names(self) -> list[str]:
-        """From the fullest to the shortest."""
-        if not self.path:
-            return [self.chapters[0].name]
-        # Within a block, a layer goes without the words that all its layers begin with.
-        names = stage_words.titles(self.path)
-        return names[1:] if len(self.path) > 1 and len(names[0]) > 10 and names[1:] else names
-
 
 class Track:
     """A mark is as wide as its name needs, whatever its step count. Its segments share that."""
@@ -52,16 +46,19 @@ class Track:
     def __init__(self, timeline: Timeline, tree: StageTree, width: float, here: Segment) -> None:
         self.timeline, self.width, self.here = timeline, width, here
         opened = tree.revealing(here.layer)
+        paths = {
+            is_here: tree.on_show(opened if is_here else frozenset()) for is_here in (False, True)
+        }
 
-        def path_of(chapter: Chapter) -> tuple[Phase, tuple[Group, ...], str]:
-            is_layer = chapter.phase in ("forward", "backward")
-            path = tree.path(chapter.name) if is_layer else ()
-            depth = sum(group in opened for group in path) if chapter.phase == here.phase else 0
-            return chapter.phase, path[: depth + 1], "" if path else chapter.name
+        def place_of(chapter: Chapter) -> tuple[Phase, tuple[Group, ...], str]:
+            phase, name, _ = chapter
+            if phase in ("forward", "backward") and (path := paths[phase == here.phase].get(name)):
+                return phase, path, ""
+            return phase, (), name
 
         marks = [
-            TrackMark(tuple(chapters), path, QRectF())
-            for (_, path, _), chapters in groupby(timeline.chapters, path_of)
+            TrackMark(tuple(chapters), path, _names(path) if path else [name], QRectF())
+            for (_, path, name), chapters in groupby(timeline.chapters, place_of)
         ]
         phases = [list(run) for _, run in groupby(marks, lambda mark: mark.phase)]
         widths = iter(_widths(phases, width - PHASE_GAP * (len(phases) - 1), here.phase))
@@ -84,18 +81,12 @@ class Track:
         return segment.first + int(within * segment.steps)
 
     def x_of(self, frame: Frame) -> float:
-        rect, place, count = self._places[frame.segment.first]
+        first = frame.segment.first
+        after = bisect_right(self.marks, first, key=lambda mark: mark.chapters[0].segments[0].first)
+        rect, segments = self.marks[after - 1].rect, self.marks[after - 1].segments
+        place = bisect_left(segments, first, key=lambda segment: segment.first)
         progress = frame.alpha if frame.segment.steps == 1 else frame.progress
-        return rect.left() + rect.width() * (place + min(progress, 0.99)) / count
-
-    @cached_property
-    def _places(self) -> dict[int, tuple[QRectF, int, int]]:
-        """By a segment's first step: its mark's place, its number there, and how many share it."""
-        places: dict[int, tuple[QRectF, int, int]] = {}
-        for mark in self.marks:
-            segments = mark.segments
-            places |= {s.first: (mark.rect, n, len(segments)) for n, s in enumerate(segments)}
-        return places
+        return rect.left() + rect.width() * (place + min(progress, 0.99)) / len(segments)
 
     def draw_marks(self, canvas: Canvas, passed: bool) -> None:
         """All pale, or all solid. The playhead's position says how much of each is seen."""
@@ -143,6 +134,21 @@ class Track:
 
     def draw_playhead(self, canvas: Canvas, x: float) -> None:
         canvas.fill(QRectF(x - 2, BAR_TOP - 3, 4, BAR_HEIGHT + 6), canvas.theme.text, 2)
+
+
+def track_at(frame: Frame, width: float) -> Track:
+    """The same one for as long as the playhead stays in a segment."""
+    tree = stages_of(frame.trace.network.architecture)
+    return _track(frame.story.timeline, tree, width, frame.segment)
+
+
+_track = lru_cache(maxsize=1)(Track)
+
+
+def _names(path: tuple[Group, ...]) -> list[str]:
+    """Within a block, a layer goes without the words that all its layers begin with."""
+    names = stage_words.titles(path)
+    return names[1:] if len(path) > 1 and len(names[0]) > 10 and names[1:] else names
 
 
 def _widths(phases: list[list[TrackMark]], room: float, current: Phase) -> list[float]:

@@ -118,7 +118,7 @@ class _Script:
         self.tree = stages_of(self.network.architecture)
         self.noun = medium_of(self.network.preparation)
         self.classifies = isinstance(self.network.task, Classification)
-        self.convolution = self._first("forward", Scene.WINDOW)
+        self.convolution = story.timeline.first_with("forward", Scene.WINDOW)
 
     def input(self) -> Iterator[Beat]:
         chapter, first = CHAPTERS[0], self.segments[0]
@@ -251,7 +251,7 @@ class _Script:
 
     def learning(self, progress: Progress) -> Iterator[Beat]:
         chapter, result = CHAPTERS[6], self.story.timeline.find("update", "result")
-        moving = self._first("update", Scene.UPDATE)
+        moving = self.story.timeline.first_with("update", Scene.UPDATE)
         if result is None or moving is None or self.story.update.after.overflowed:
             return
         update = self.story.update
@@ -364,9 +364,6 @@ class _Script:
         first = leg.end + 1 - segment.map_steps
         inputs = record.input.ravel()[first - segment.first :][: segment.map_steps]
         return Playhead(first + int(inputs.argmin()), together=1.0) if inputs.min() < 0 else None
-
-    def _first(self, phase: str, scene: Scene) -> Segment | None:
-        return next((s for s in self.segments if (s.phase, s.scene) == (phase, scene)), None)
 
     def _within(self, stage: Group, phase: str) -> list[Segment]:
         return [s for s in self.segments if s.phase == phase and s.layer in stage.layers]

@@ -51,14 +51,9 @@ def short_name(path: tuple[Group, ...], layer: str = "") -> str:
     return title
 
 
-def is_frozen(group: Group) -> bool:
-    weighted = [node for node in group.nodes if node.learned]
-    return bool(weighted) and all(node.frozen for node in weighted)
-
-
 def titles(path: tuple[Group, ...]) -> list[str]:
     plain = _plain_titles(path)
-    if is_frozen(path[-1]):
+    if path[-1].is_frozen:
         return [*(f"{SNOWFLAKE} {title}" for title in plain), plain[-1]]
     return plain
 
@@ -123,7 +118,7 @@ def explained(group: Group) -> str:
     shown = group.shown
     between = f" After {shown.name}: {_amount(shown.shape)}." if shown.shape != after else ""
     change = f"In: {_amount(before)}.{between} Out: {_amount(after)}."
-    if is_frozen(group):
+    if group.is_frozen:
         change += " It is frozen: its weights do not learn."
     if group.level == "layer":
         layer = group.nodes[0].layer

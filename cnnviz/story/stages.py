@@ -40,14 +40,29 @@ class Group:
     branches: tuple[tuple["Group", ...], ...] = field(compare=False, default=(), repr=False)
     parts: tuple["Group", ...] = field(compare=False, default=(), repr=False)
 
+    def __hash__(self) -> int:
+        """A stage may have hundreds of layers, and is often looked up."""
+        return hash((self.layers[0], len(self.layers)))
+
     @property
     def children(self) -> tuple["Group", ...]:
         return (*(part for branch in self.branches for part in branch), *self.parts)
 
-    @property
+    @cached_property
     def lead(self) -> Node:
         """Its first layer with weights, or else its first."""
         return next(filter(mixes_cells, self.nodes), self.nodes[0])
+
+    @cached_property
+    def sources(self) -> tuple[str, ...]:
+        """The layers outside it that it reads."""
+        own = set(self.layers)
+        return tuple(name for node in self.nodes for name in node.sources if name not in own)
+
+    @cached_property
+    def is_frozen(self) -> bool:
+        """It has weights, and none of them learn."""
+        return {node.frozen for node in self.nodes if node.learned} == {True}
 
     def walk(self) -> Iterator["Group"]:
         """Itself and every group within it."""
@@ -68,6 +83,7 @@ class StageTree:
         self.order = {name: place for place, name in enumerate((INPUT, *self.nodes))}
         self.stages = _stages(_pieces(list(self.nodes.values()))) if self.nodes else ()
         self.groups = [group for stage in self.stages for group in stage.walk()]
+        self.numbers = {group: number for number, group in enumerate(self.groups)}
 
     def path(self, layer: str) -> tuple[Group, ...]:
         """The groups that hold a layer, from its stage down to the layer itself."""
@@ -76,6 +92,17 @@ class StageTree:
     def revealing(self, *layers: str) -> Opened:
         """What must be open for these layers to be seen."""
         return frozenset(group for layer in layers for group in self.path(layer)[:-1])
+
+    def on_show(self, opened: Opened) -> dict[str, tuple[Group, ...]]:
+        """For each layer, the way from its stage down to the first group that is not open."""
+        paths: dict[str, tuple[Group, ...]] = {}
+        waiting: list[tuple[Group, ...]] = [(stage,) for stage in self.stages]
+        for path in waiting:
+            if path[-1] in opened:
+                waiting += [(*path, child) for child in path[-1].children]
+            else:
+                paths |= dict.fromkeys(path[-1].layers, path)
+        return paths
 
     def down_to(self, *levels: Level) -> Opened:
         """Every group of these levels."""

@@ -135,6 +135,13 @@ class Timeline:
         begun = {tuple(s.path[:count]): s for s in last_first for count in range(len(s.path))}
         return begun | {tuple(segment.path): segment for segment in last_first}
 
+    def first_with(self, phase: Phase, scene: Scene) -> Segment | None:
+        return self._by_scene.get((phase, scene))
+
+    @cached_property
+    def _by_scene(self) -> dict[tuple[Phase, Scene], Segment]:
+        return {(segment.phase, segment.scene): segment for segment in reversed(self.segments)}
+
     def working_out(self, tensor: ArrayRef) -> Segment | None:
         """The last segment that works on an array, before any update."""
         return self._by_tensor.get(tensor)

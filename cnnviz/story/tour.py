@@ -90,6 +90,4 @@ def stops(story: Story, segments: Iterable[Segment]) -> Iterator[Segment]:
 
 
 def _is_first(story: Story, segment: Segment) -> bool:
-    kind = segment.phase, segment.scene
-    same = (s for s in story.timeline.segments if (s.phase, s.scene) == kind)
-    return next(same).first == segment.first
+    return story.timeline.first_with(segment.phase, segment.scene) == segment

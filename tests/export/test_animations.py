@@ -3,12 +3,12 @@ import subprocess
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageSequence
 
 import cnnviz
 from cnnviz.errors import UserError
 from cnnviz.export.choices import Look, VideoOptions
-from cnnviz.export.figure import pil_image, rendered
+from cnnviz.export.figure import to_image
 from cnnviz.export.moments import Staging
 from cnnviz.export.request import Request
 from cnnviz.story.story import Story
@@ -18,7 +18,7 @@ from tests.training import finish, start
 
 def painted(animation, share, video):
     figure, scale = animation.figure(share, video)
-    return pixels(pil_image(rendered(figure, Look(), scale), Look()))
+    return pixels(to_image(figure, Look(), scale))
 
 
 def visited(monkeypatch, trace, **chosen):
@@ -52,6 +52,24 @@ def test_every_frame_is_what_was_painted_for_its_time(trace, tmp_path, ending, e
         assert tuple(seen[0, 0]) == (255, 255, 255)
         elapsed += length
     assert len(frames) > 10 and abs(elapsed - 1500) <= 1
+
+
+@pytest.mark.parametrize("ground", ["dark", "transparent"])
+def test_what_is_kept_from_frame_to_frame_is_never_stale(trace, tmp_path, ground):
+    chosen = {"start": "forward/softmax", "end": "loss"}
+    video, look = VideoOptions(seconds=3, fps=10, width=403), Look(ground=ground)
+    path = cnnviz.animate(
+        trace, tmp_path / "a.webp", seconds=3, fps=10, width=403, ground=ground, **chosen
+    )
+    animation, seen = Request(**chosen).animation(Story(trace), look), []
+    with Image.open(path) as film:
+        for frame in ImageSequence.Iterator(film):
+            seen += [frame.convert("RGBA")] * (frame.info["duration"] // 100)
+        assert b"colour_ranges" in film.info["xmp"] and b"softmax" in film.info["xmp"]
+    assert len(seen) == 30
+    for number, frame in enumerate(seen):
+        figure, scale = animation.figure(number / 29, video)
+        assert np.array_equal(frame, to_image(figure, look, scale).convert("RGBA")), number
 
 
 def test_the_default_for_a_layer_is_a_small_loop_of_ten_seconds(tmp_path):
@@ -130,7 +148,6 @@ def test_what_cannot_be_made_is_refused_at_once(trace, tmp_path, monkeypatch):
         "must end in": ("a.avi", {}),
         "needs ffmpeg": ("a.mp4", {}),
         "only WebP": ("a.gif", {"ground": "transparent"}),
-        "500 MB": ("a.webp", {"seconds": 900, "fps": 50}),
         "frame rate": ("a.gif", {"fps": 0}),
         "no weights": ("a.gif", {"layer": "relu", "phase": "update"}),
         "part of this forward phase": ("a.gif", {"layer": "conv", "part": "bias"}),

@@ -17,7 +17,7 @@ def ffmpeg_with_only(encoder, folder, monkeypatch):
     """Its work is done by the real one's libx264."""
     (folder / "ffmpeg").write_text(
         f"""#!/bin/sh
-case " $* " in *" -c:v {encoder} "*) ;; *) exit 8 ;; esac
+case " $* " in *" -c:v {encoder} "* | *" -c:v copy "*) ;; *) exit 8 ;; esac
 case " $* " in *" -crf "*) exit 8 ;; esac
 for word; do shift; [ "$word" = {encoder} ] && word=libx264; set -- "$@" "$word"; done
 exec "{shutil.which("ffmpeg")}" "$@"

@@ -25,7 +25,7 @@ from cnnviz.files.networks.pretrained import PRETRAINED
 from cnnviz.paint.canvas import cell_rect
 from cnnviz.paint.overlay import draw_playhead, draw_sources
 from cnnviz.paint.overview import Overview
-from cnnviz.paint.overview.columns import Request
+from cnnviz.paint.overview.columns import LayoutRequest
 from cnnviz.paint.overview.heads import heads_of
 from cnnviz.paint.overview.planner import lay_out
 from cnnviz.paint.scales import Scales
@@ -78,7 +78,7 @@ def test_every_built_in_network_fits_a_small_window_folded_or_open_at_any_layer(
     tree, has_bars = stages_of(architecture), bool(architecture.class_count)
     cases = [(SIZE, opened) for opened in {tree.revealing(n) for n in ["", *architecture.nodes]}]
     for size, opened in [*cases, (TALL, frozenset()), (TALL, frozenset(tree.stages[:1]))]:
-        layout = lay_out(Request(architecture, *size, opened, has_bars, True, True, True))
+        layout = lay_out(LayoutRequest(architecture, *size, opened, has_bars, True, True, True))
         assert layout.width <= size[0], opened
         columns = layout.columns.values()
         maps = [rect for column in columns if not column.bars for rect in column.maps]
@@ -278,7 +278,7 @@ def test_what_a_channel_looks_for_lies_beside_its_map():
 
 def test_in_a_tall_room_those_tiles_lie_below_their_maps_and_both_are_large():
     architecture = load_design("resnet18").architecture
-    layout = lay_out(Request(architecture, 1012, 605, frozenset(), True, True, paired=True))
+    layout = lay_out(LayoutRequest(architecture, 1012, 605, frozenset(), True, True, paired=True))
     columns = [column for column in layout.columns.values() if column.twins]
     assert len(columns) == 5
     for column in columns:

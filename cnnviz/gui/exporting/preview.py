@@ -34,7 +34,7 @@ def sample_frame(animation: Animation, selection: Selection, share: float) -> Pr
     """Raises what writing the animation would."""
     video, count = selection.video, animation.frame_count(selection.video)
     check_format(selection.format, selection.look)
-    check_length(animation, selection.format, video)
+    check_length(animation, video)
     figure, scale = animation.figure(share, video)
     size, seconds = shape_text(animation.pixels(video)), count / video.fps
     words = f"{size} pixels · {count:,} frames · at {share * seconds:.1f} s of {seconds:.1f} s"

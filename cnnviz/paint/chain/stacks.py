@@ -1,6 +1,6 @@
 """An array of a pass as a few grids, one above another."""
 
-from itertools import islice
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
@@ -58,8 +58,8 @@ def stack_of(trace: Trace, tensor: ArrayRef) -> Stack:
     # Of filters that have several slices, only the first is shown.
     if tensor.key == "weight" and array.shape[1] > 1:
         array = array[:1]
-    prefixes = list(islice(np.ndindex(array.shape[:-2]), MOST_MAPS))
-    return Stack(tensor, np.array([array[prefix] for prefix in prefixes]), prefixes)
+    prefixes = list(islice(product(*map(range, array.shape[:-2])), MOST_MAPS))
+    return Stack(tensor, array.reshape(-1, *array.shape[-2:])[:MOST_MAPS], prefixes)
 
 
 def scale_of(scales: Scales, tensor: ArrayRef, channel: int | None) -> Scale:

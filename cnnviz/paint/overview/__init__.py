@@ -28,7 +28,7 @@ from cnnviz.paint.overview.answer import (
     has_evidence,
     has_long_names,
 )
-from cnnviz.paint.overview.columns import MARGIN, TITLE, Column, Request
+from cnnviz.paint.overview.columns import MARGIN, TITLE, Column, LayoutRequest
 from cnnviz.paint.overview.heads import EVIDENCE, heads_of
 from cnnviz.paint.overview.legends import draw_legends
 from cnnviz.paint.overview.planner import lay_out
@@ -91,7 +91,9 @@ class Overview:
                 network.input_shape[-1],
             )
         self.layout = lay_out(
-            Request(network.architecture, *size, opened, *bars, *extras, medium, words, is_still)
+            LayoutRequest(
+                network.architecture, *size, opened, *bars, *extras, medium, words, is_still
+            )
         )
         self.columns = list(self.layout.columns.values())
         self.width = self.layout.width
@@ -231,7 +233,7 @@ class Overview:
     def hit(self, point: QPointF) -> Hit | None:
         for head in heads_of(self.layout):
             if head.text and head.rect.contains(point):
-                return head.hit
+                return head.pointed_at
         if self.scales and self.layout.evidence and self.layout.evidence.contains(point):
             return EVIDENCE
         for (layer, channel), tile in self.tiles.items() if self.scales else ():
@@ -315,13 +317,13 @@ class Overview:
             is_open = any(slot.path[0] == stage and len(slot.path) > 1 for slot in slots)
             if (is_open or self.current in stage.layers) and not layout.sheet:
                 colour = accent if self.current in stage.layers else theme.muted
-                panel = layout.span(stage).adjusted(-MARGIN + 2, 0, MARGIN - 2, 0)
+                panel = layout.spans[stage].adjusted(-MARGIN + 2, 0, MARGIN - 2, 0)
                 canvas.fill(panel, theme.tint(colour, 0.08), 8)
         blocks: dict[Group, None] = dict.fromkeys(
             group for slot in slots for group in slot.path[1:-1] if group.level != "unit"
         )
         for block in blocks:
-            panel = layout.span(block).adjusted(-MARGIN, TITLE - 1, MARGIN - 2, 0)
+            panel = layout.spans[block].adjusted(-MARGIN, TITLE - 1, MARGIN - 2, 0)
             colour = accent if self.current in block.layers else theme.muted
             canvas.fill(panel, theme.tint(colour, 0.13), 8)
         column = layout.home(self.current)

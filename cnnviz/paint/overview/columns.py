@@ -21,7 +21,7 @@ MARGIN = 9
 INPUT_TITLES = {"picture": "Picture", "sound": "Sound", "text": "Words"}
 
 
-class Request(NamedTuple):
+class LayoutRequest(NamedTuple):
     """All that decides a layout."""
 
     architecture: Architecture
@@ -100,7 +100,7 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    request: Request
+    request: LayoutRequest
     tree: StageTree
     flow: Flow
     columns: dict[Slot, Column]
@@ -122,8 +122,11 @@ class Layout:
         slot = self.flow.homes.get(layer)
         return self.columns[slot] if slot else None
 
-    def span(self, group: Group) -> QRectF:
-        """The full height over a group's columns."""
-        rects = [column.rect for slot, column in self.columns.items() if group in slot.path]
-        left, right = min(rect.left() for rect in rects), max(rect.right() for rect in rects)
-        return QRectF(left, 0, right - left, self.request.height)
+    @cached_property
+    def spans(self) -> dict[Group, QRectF]:
+        """For each group on show, the full height over its columns."""
+        spans: dict[Group, QRectF] = {}
+        for slot, column in self.columns.items():
+            strip = QRectF(column.rect.left(), 0, column.rect.width(), self.request.height)
+            spans |= {group: strip.united(spans.get(group, strip)) for group in slot.path}
+        return spans

@@ -36,6 +36,15 @@ class Head(NamedTuple):
     hit: Hit
     # It takes the playhead's colour while that is in this group.
     group: Group | None = None
+    # Its tip begins by explaining this group, which is slow to write and seldom read.
+    explains: Group | None = None
+
+    @property
+    def pointed_at(self) -> Hit:
+        if self.explains is None:
+            return self.hit
+        lines = stage_words.explained(self.explains), self.hit.text
+        return self.hit._replace(text="\n".join(filter(None, lines)))
 
 
 @lru_cache(maxsize=16)
@@ -70,11 +79,11 @@ def fitting(wordings: Sequence[str], width: float, size: int, bold: bool = False
 
 
 def _toggle(layout: Layout, group: Group, told: str) -> Hit:
-    return Hit(told, action=("toggle", str(layout.tree.groups.index(group))))
+    return Hit(told, action=("toggle", str(layout.tree.numbers[group])))
 
 
 def _opener(layout: Layout, group: Group) -> Hit:
-    return _toggle(layout, group, f"{stage_words.explained(group)}\nClick to open it.")
+    return _toggle(layout, group, "Click to open it.")
 
 
 def _line(column: Column, number: int, margin: float) -> QRectF:
@@ -100,39 +109,48 @@ def _picture_heads(layout: Layout, column: Column) -> Iterator[Head]:
 
 def _sheet_heads(layout: Layout, layer: Group, column: Column) -> Iterator[Head]:
     node = layer.shown
-    hit = _toggle(layout, layer, f"{stage_words.explained(layer)}\nClick to go back to the stages.")
+    hit = _toggle(layout, layer, "Click to go back to the stages.")
     text = f"‹  {node.name}: {stage_words.map_words(node.shape, node.shape[0])[0]}"
     left = column.content.left()
     width = min(text_width(text, TITLE_SIZE, True) + 2, layout.request.width - left)
-    yield Head(QRectF(left, 1, width, TITLE - 1), text, TITLE_SIZE, "title", hit, layer)
+    yield Head(QRectF(left, 1, width, TITLE - 1), text, TITLE_SIZE, "title", hit, layer, layer)
     note = "Click the title to go back to the stages."
-    yield Head(QRectF(left, TITLE, text_width(note, SMALL) + 2, LINE), note, SMALL, "note", hit)
+    yield Head(
+        QRectF(left, TITLE, text_width(note, SMALL) + 2, LINE),
+        note,
+        SMALL,
+        "note",
+        hit,
+        None,
+        layer,
+    )
 
 
 def _stage_heads(layout: Layout, stage: Group) -> Iterator[Head]:
     """Its title. An open stage also names what is open within it, and each name folds that."""
     margin = layout.gaps.parts // 2
-    span = layout.span(stage).adjusted(-margin, 1, margin, 0)
+    span = layout.spans[stage].adjusted(-margin, 1, margin, 0)
     span.setHeight(TITLE - 1)
     titles = stage_words.titles((stage,))
     slots = [slot for slot in layout.columns if slot.path[:1] == (stage,)]
     if not stage.children or len(layout.tree.stages) == 1:
         text = fitting(titles, span.width(), TITLE_SIZE, True)
-        yield Head(span, text, TITLE_SIZE, "title", Hit(stage_words.explained(stage)), stage)
+        yield Head(span, text, TITLE_SIZE, "title", Hit(), stage, stage)
     elif len(slots[0].path) == 1:
         text = fitting([f"{title} ›" for title in titles], span.width(), TITLE_SIZE, True)
-        yield Head(span, text, TITLE_SIZE, "title", _opener(layout, stage), stage)
+        yield Head(span, text, TITLE_SIZE, "title", _opener(layout, stage), stage, stage)
     else:
         paths = {slot.path[:end] for slot in slots for end in range(1, len(slot.path))}
-        ordered = sorted(paths, key=lambda path: layout.tree.groups.index(path[-1]))
+        ordered = sorted(paths, key=lambda path: layout.tree.numbers[path[-1]])
         crumbs = [(path[-1], f"{stage_words.short_name(path)} ‹") for path in ordered]
         widths = [text_width(text, TITLE_SIZE, True) + 14 for _, text in crumbs]
         while len(widths) > 1 and sum(widths) > span.width():
             widths.pop()
         left = span.center().x() - sum(widths) / 2
         for (group, text), width in zip(crumbs, widths, strict=False):
-            hit = _toggle(layout, group, f"{stage_words.explained(group)}\nClick to fold it.")
-            yield Head(QRectF(left, 1, width, TITLE - 1), text, TITLE_SIZE, "title", hit, group)
+            hit = _toggle(layout, group, "Click to fold it.")
+            rect = QRectF(left, 1, width, TITLE - 1)
+            yield Head(rect, text, TITLE_SIZE, "title", hit, group, group)
             left += width
 
 
@@ -153,28 +171,26 @@ def _column_heads(layout: Layout, column: Column) -> Iterator[Head]:
         lower = lower if column.is_partial else lower._replace(text="")
     elif slot.is_layer:
         node = group.shown
-        hit = Hit(
-            f"{stage_words.explained(group)}\nClick to go there.", action=("layer", node.name)
-        )
+        hit = Hit("Click to go there.", action=("layer", node.name))
         names = stage_words.titles(slot.path) if len(slot.path) > 1 else [node.name]
         wordings = [f"{name}: {stage_words.gist(node)}" for name in names[:2]] + names
         if slot.lanes > 1:
             wordings = stage_words.operation_words(node)
-        upper = Head(first, fitting(wordings, width, SMALL, True), SMALL, "name", hit, group)
+        upper = Head(first, fitting(wordings, width, SMALL, True), SMALL, "name", hit, group, group)
         if not column.is_row and not column.bars:
             told = f"Click to see {counted(slot.shape[0], 'map')} large, by themselves."
             text = fitting([f"{amount} ›" for amount in amounts] + ["all ›"], width, SMALL)
             lower = Head(second, text, SMALL, "link", _toggle(layout, group, told))
     elif len(slot.path) == 1:
         text = fitting(stage_words.contents(group), width, SMALL)
-        upper = Head(first, text, SMALL, "note", _opener(layout, group))
+        upper = Head(first, text, SMALL, "note", _opener(layout, group), None, group)
     else:
         names = stage_words.titles(slot.path)
         if group.level == "unit":
             operations = stage_words.operation_words(group.lead)
             names = operations if slot.lanes > 1 else [*operations[:-1], *names, operations[-1]]
         text = fitting([f"{name} ›" for name in names] + names, width, SMALL, True)
-        upper = Head(first, text, SMALL, "name", _opener(layout, group), group)
+        upper = Head(first, text, SMALL, "name", _opener(layout, group), group, group)
     yield upper
     if slot.lanes == 1 and layout.top - LINE * layout.request.has_third_line > second.bottom():
         if not lower.hit.text:

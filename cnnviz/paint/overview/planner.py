@@ -21,7 +21,7 @@ from cnnviz.paint.overview.columns import (
     TITLE_SIZE,
     Column,
     Layout,
-    Request,
+    LayoutRequest,
 )
 from cnnviz.paint.overview.sizes import GAP, LARGEST, SMALLEST, Rung, is_few
 from cnnviz.paint.tiling import Tiling, best_across, tile
@@ -44,7 +44,7 @@ BARS = ""
 
 
 @lru_cache(maxsize=16)
-def lay_out(request: Request) -> Layout:
+def lay_out(request: LayoutRequest) -> Layout:
     """The most generous layout that fits the width. If none does, the narrowest."""
     if request.paired and not request.opened:
         ways = (_Planner(request._replace(pairs_stand=way)).layout() for way in (False, True))
@@ -91,7 +91,7 @@ class _Size(NamedTuple):
 class _Planner:
     """Gives each family of columns its rung, and then each column its place."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: LayoutRequest) -> None:
         self.request, architecture = request, request.architecture
         self.tree = stages_of(architecture)
         opened = request.opened | set(self.tree.stages[:1] * (len(self.tree.stages) == 1))
@@ -109,7 +109,7 @@ class _Planner:
         self.floor = max(self.top + SMALLEST, request.height - FOOTER - self.flow.skip_room)
         self.families = {slot: self._family(slot) for slot in self.flow.slots}
         self.ladders = {family: self._ladder(slot) for slot, family in self.families.items()}
-        self._size = cache(self._size_at)
+        self._width = cache(lambda slot, rung: self._size(slot, rung).width)
         self.words = {slot: self._least_words(slot, False) for slot in self.flow.slots}
         self.gaps = GAPS
         modest = {
@@ -127,7 +127,7 @@ class _Planner:
     def layout(self) -> Layout:
         rungs = sizes.climb(self.ladders, self._fits)
         widths, inside = self._widths(rungs), self.request.width - 2 * MARGIN
-        spare = max(0, inside - self.flow.place(widths, self.gaps)[1])
+        spare = max(0, inside - self.flow.width(widths, self.gaps))
         extra = min(70, spare // len(widths))
         widths = {slot: width + extra for slot, width in widths.items()}
         lefts, total = self.flow.place(widths, self.gaps)
@@ -225,11 +225,11 @@ class _Planner:
         return max(SMALLEST, (room - 3 * PAIR_GAP) // 2) if shares else room
 
     def _fits(self, rungs: Mapping[str, Rung]) -> bool:
-        return self.flow.place(self._widths(rungs), self.gaps)[1] <= self.request.width - 2 * MARGIN
+        return self.flow.width(self._widths(rungs), self.gaps) <= self.request.width - 2 * MARGIN
 
     def _widths(self, rungs: Mapping[str, Rung]) -> dict[Slot, float]:
         return {
-            slot: math.ceil(max(self._size(slot, rungs[family]).width, self.words[slot]))
+            slot: math.ceil(max(self._width(slot, rungs[family]), self.words[slot]))
             for slot, family in self.families.items()
         }
 
@@ -244,7 +244,7 @@ class _Planner:
             cuts[1] = height - max(LINE + SMALLEST + 2, height // 3)
         return top + cuts[slot.lane] + LINE, cuts[slot.lane + 1] - cuts[slot.lane] - LINE - 2
 
-    def _size_at(self, slot: Slot, rung: Rung) -> _Size:
+    def _size(self, slot: Slot, rung: Rung) -> _Size:
         _, room = self._room(slot)
         if slot is self.bars:
             return self._bars(slot.shape[0], rung.side)

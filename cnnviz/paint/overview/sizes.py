@@ -6,6 +6,7 @@ again and again, until nothing more fits.
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from cnnviz.core.arrays import Shape
@@ -62,6 +63,7 @@ def ladder_of_widths(widths: Iterable[int], wanted: int) -> list[Rung]:
     return [Rung(40 * (width / wanted) ** (1 if width < wanted else 4), width) for width in widths]
 
 
+@lru_cache(maxsize=64)
 def ladder_of_some(room: int, most_rows: int = 8, most_across: int = 6) -> list[Rung]:
     """For a choice among many maps: a few large ones, which fill the height in whole rows."""
     fewest_rows = min(3, max(1, room // 56))
@@ -76,6 +78,7 @@ def ladder_of_some(room: int, most_rows: int = 8, most_across: int = 6) -> list[
     return _ascending(rungs)
 
 
+@lru_cache(maxsize=64)
 def ladder_of_all(shape: Shape, room: int) -> list[Rung]:
     """For a layer of few maps. Showing them all comes before any map's being large."""
     count, *cells = shape
@@ -93,6 +96,7 @@ def ladder_of_all(shape: Shape, room: int) -> list[Rung]:
     return narrower + whole
 
 
+@lru_cache(maxsize=1024)
 def maps_at(rung: Rung, shape: Shape, room: int) -> Tiling:
     """As many of a layer's maps as the rung and the height allow."""
     count, *cells = shape

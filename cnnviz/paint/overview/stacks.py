@@ -36,12 +36,7 @@ class Ranking:
 
 
 def scales_for(scales: Scales, column: Column) -> Scales:
-    return _per_map(scales) if column.is_pick and not scales.per_map else scales
-
-
-@cached_while_alive
-def _per_map(scales: Scales) -> Scales:
-    return Scales(scales.trace, per_map=True)
+    return scales.for_each_map() if column.is_pick else scales
 
 
 def maps_image(

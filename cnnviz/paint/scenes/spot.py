@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QRectF
 
 from cnnviz.core.analysis.scores import softmax
 from cnnviz.core.analysis.spots import best_score, score_names, scores_at
@@ -91,10 +91,8 @@ def around(corners: Array, trace: Trace) -> Region:
 @contextmanager
 def closed_in(canvas: Canvas, window: QRectF, part: Region) -> Iterator[QRectF]:
     """Gives the place for the whole input at which just this part of it shows in the window."""
-    canvas.painter.save()
-    canvas.painter.setClipRect(window, Qt.ClipOperation.IntersectClip)
-    yield box_rect(window, in_region(np.array(WHOLE), part))
-    canvas.restore()
+    with canvas.clipped(window):
+        yield box_rect(window, in_region(np.array(WHOLE), part))
     canvas.outline(window, canvas.theme.border, 1)
 
 

@@ -193,10 +193,8 @@ def _draw_seen(
     zoom, (_, height, width) = place.height() / (rows.stop - rows.start), scales.trace.input.shape
     left, top = place.left() - zoom * columns.start, place.top() - zoom * rows.start
     whole = QRectF(left, top, zoom * width, zoom * height)
-    canvas.painter.save()
-    canvas.painter.setClipRect(place)
-    canvas.cells(whole, colours)
-    canvas.restore()
+    with canvas.clipped(place):
+        canvas.cells(whole, colours)
     canvas.outline(place, canvas.theme.border, 1)
     return place, whole
 
