@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import accumulate
 from urllib.parse import unquote
 
@@ -26,6 +26,8 @@ HOLD_SECONDS = 0.8
 SMALL_MAP = 25
 # Faster than this many steps a second, the products could not be seen arriving.
 FASTEST_GLIDE = 3
+# A stage or block that would be open for fewer seconds stays folded, or the picture would flicker.
+SHORTEST_OPEN = 0.5
 SIDE_TOPICS = ("bias", "turn", "turned")
 
 
@@ -35,8 +37,8 @@ class Animation:
     width: int
     height: int
     seconds: float
-    # Given the room, and how far the animation has got from 0 to 1.
-    draw: Callable[[FileCanvas, QRectF, float], object]
+    # Given the room, how far the animation has got from 0 to 1, and how many seconds it is given.
+    draw: Callable[[FileCanvas, QRectF, float, float], object]
     title: str
     # Ask after painting: it has the colour ranges of the frames so far.
     record: Callable[[], Record]
@@ -57,7 +59,7 @@ class Animation:
         room = QRectF(0, 0, width / scale, height / scale)
 
         def draw(canvas: FileCanvas) -> None:
-            self.draw(canvas, room, share)
+            self.draw(canvas, room, share, video.seconds or self.seconds)
 
         return Figure(room.width(), room.height(), draw, self.title, {}), scale
 
@@ -66,6 +68,7 @@ class Animation:
 class EvenSteps:
     """Every step from one position to another, at one speed. It plays as a leg of the tour does."""
 
+    segment: Segment
     start: int
     end: int
 
@@ -126,7 +129,7 @@ def range_animation(scene: Staging, story: Story, start: str | None, end: str | 
     legs: list[Leg] = []
     for segment in between:
         if segment is last and last_index is not None:
-            legs.append(EvenSteps(max(begin, segment.first), finish))
+            legs.append(EvenSteps(segment, max(begin, segment.first), finish))
         elif segment is first and first_index is not None:
             legs.append(tour.leg(story, segment, begin))
         elif segment.first in visited:
@@ -169,14 +172,18 @@ def _slow_leg(story: Story, segment: Segment) -> tour.Leg:
 def _animation(
     scene: Staging, story: Story, legs: Sequence[Leg], title: str, layer: str | None
 ) -> Animation:
-    scene = replace(scene, playing=True)
     *starts, end = accumulate((leg.seconds for leg in legs), initial=0.0)
     seconds = end + HOLD_SECONDS
+    visits = len({(leg.segment.phase, leg.segment.layer) for leg in legs})
 
-    def draw(canvas: FileCanvas, rect: QRectF, share: float) -> None:
+    @cache
+    def paced(length: float) -> Staging:
+        return replace(scene, playing=True, fewest_open=SHORTEST_OPEN * visits / length)
+
+    def draw(canvas: FileCanvas, rect: QRectF, share: float, length: float) -> None:
         now = share * seconds
         number = bisect_right(starts, now) - 1
-        scene.draw(canvas, rect, story.frame_at(legs[number].at(now - starts[number])))
+        paced(length).draw(canvas, rect, story.frame_at(legs[number].at(now - starts[number])))
 
     record = partial(scene.record, layer=layer, plays=title)
     width, height = SIZES[scene.view]

@@ -51,7 +51,7 @@ class Palette:
         entries = self._entries.take(colours)
         is_new = entries == UNCHANGED
         new, known = np.unique(colours[is_new]), self.colours.astype(np.float32)
-        for part in np.array_split(new, 1 + len(new) // 300):
+        for part in np.array_split(new, 1 + len(new) // 4000):
             # Half the squared distance, less the part that is the same for every entry.
             distances = (known**2).sum(axis=1) / 2 - _split(part) @ known.T
             self._entries[part] = distances.argmin(axis=1)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, get_args
 
 from PySide6.QtCore import QRectF
@@ -21,7 +21,7 @@ from cnnviz.paint.overview import Channel, Overview
 from cnnviz.paint.overview.stacks import Ranking
 from cnnviz.paint.scales import Scales
 from cnnviz.paint.theme import LIGHT
-from cnnviz.paint.track import HEIGHT, track_at
+from cnnviz.paint.track import HEIGHT, Track
 from cnnviz.story import captions
 from cnnviz.story.stages import Opened, stages_of
 from cnnviz.story.story import FINISHED, Frame
@@ -51,6 +51,8 @@ class Staging:
     off: frozenset[tuple[str, int]] = frozenset()
     # The overview's open stages. None: those that the playhead is in.
     opened: Opened | None = None
+    # But only those with at least so many layers.
+    fewest_open: float = 0
     # The pictures in its "looks for" tiles. None: it has no such tiles.
     looks_for: Mapping[Channel, QImage] | None = None
     # The name of the picture that went in, if it has one.
@@ -73,21 +75,18 @@ class Staging:
             top, bottom = above.bottom() + 8, track.top()
             self._draw_overview(canvas, above, frame)
             canvas.fill(QRectF(rect.left(), top - 3, rect.width(), 1), canvas.theme.border)
-            _draw_track(canvas, track, frame)
+            _draw_track(canvas, track, frame, self._around(frame))
             rect = rect.adjusted(0, height + 10, 0, 4 - HEIGHT)
         # Once a step's terms have arrived, nothing in the close-up moves.
         still = replace(frame, alpha=min(frame.alpha, FINISHED))
         canvas.band(top, bottom, still, lambda: self._draw_closeup(canvas, rect, still))
 
     def overview(self, width: float, height: float, frame: Frame) -> Overview:
-        network, size, opened = self.scales.trace.network, (int(width), int(height)), self.opened
-        if opened is None:
-            opened = stages_of(network.architecture).revealing(frame.segment.layer)
         return Overview(
-            network,
+            frame.trace.network,
             self.scales,
-            size,
-            opened,
+            (int(width), int(height)),
+            self._around(frame) if self.opened is None else self.opened,
             frame,
             ranking=self._ranking,
             off=self.off,
@@ -103,10 +102,14 @@ class Staging:
     def _ranking(self) -> Ranking:
         return Ranking(self.scales.trace)
 
+    def _around(self, frame: Frame) -> Opened:
+        groups = stages_of(frame.trace.architecture).revealing(frame.segment.layer)
+        return frozenset(group for group in groups if len(group.layers) >= self.fewest_open)
+
     def _draw_overview(self, canvas: FileCanvas, rect: QRectF, frame: Frame) -> None:
         """One that is wider than the rect scrolls to keep the playhead in view."""
         overview, offset = self.overview(rect.width(), rect.height(), frame), 0
-        if overview.width > rect.width() + 1 and (column := overview.layout.home(overview.current)):
+        if overview.width > rect.width() + 1 and (column := overview.current):
             centred = column.rect.center().x() - rect.width() / 2
             offset = round(max(0, min(centred, overview.width - rect.width())))
         with zoomed(canvas, rect, 1):
@@ -161,8 +164,12 @@ def address_of(frame: Frame) -> str:
     return frame.story.timeline.address(frame.segment.first + frame.step)
 
 
-def _draw_track(canvas: FileCanvas, rect: QRectF, frame: Frame) -> None:
-    track = track_at(frame, rect.width())
+_track = lru_cache(maxsize=1)(Track)
+
+
+def _draw_track(canvas: FileCanvas, rect: QRectF, frame: Frame, opened: Opened) -> None:
+    timeline, tree = frame.story.timeline, stages_of(frame.trace.architecture)
+    track = _track(timeline, tree, rect.width(), timeline.find(frame.segment.phase), opened)
     x = track.x_of(frame)
 
     def draw_ahead() -> None:

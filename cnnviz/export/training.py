@@ -38,7 +38,7 @@ def filters_animation(snapshots: Sequence[Snapshot], layer: str | None, look: Lo
     width, height = blocks[0].width, blocks[0].height
     footer = FOOTER if look.labels else 0
 
-    def draw(canvas: Canvas, rect: QRectF, share: float) -> None:
+    def draw(canvas: Canvas, rect: QRectF, share: float, _: float) -> None:
         number = min(len(blocks) - 1, int(share / (1 - HOLD) * len(blocks)))
         room = rect.adjusted(MARGIN, MARGIN, -MARGIN, -MARGIN)
         place = fitted(room.adjusted(0, 0, 0, -footer), width, height)

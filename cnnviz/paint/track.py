@@ -1,7 +1,7 @@
 """The timeline's track: the stages of each phase, with the playhead's opened down to its layers."""
 
 from bisect import bisect_left, bisect_right
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, reduce
 from itertools import groupby
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from PySide6.QtCore import QPointF, QRectF
 from cnnviz.paint.canvas import SMALL, Canvas, text_width
 from cnnviz.paint.overview.heads import fitting
 from cnnviz.story import captions, stage_words
-from cnnviz.story.stages import Group, StageTree, stages_of
+from cnnviz.story.stages import Group, Opened, StageTree
 from cnnviz.story.story import Frame
 from cnnviz.story.timeline import Chapter, Phase, Segment, Timeline
 
@@ -43,9 +43,17 @@ class TrackMark(NamedTuple):
 class Track:
     """A mark is as wide as its name needs, whatever its step count. Its segments share that."""
 
-    def __init__(self, timeline: Timeline, tree: StageTree, width: float, here: Segment) -> None:
+    def __init__(
+        self,
+        timeline: Timeline,
+        tree: StageTree,
+        width: float,
+        here: Segment,
+        opened: Opened | None = None,
+    ) -> None:
+        """In the phase of `here` some groups are open: unless given, those around its layer."""
         self.timeline, self.width, self.here = timeline, width, here
-        opened = tree.revealing(here.layer)
+        opened = tree.revealing(here.layer) if opened is None else opened
         paths = {
             is_here: tree.on_show(opened if is_here else frozenset()) for is_here in (False, True)
         }
@@ -134,15 +142,6 @@ class Track:
 
     def draw_playhead(self, canvas: Canvas, x: float) -> None:
         canvas.fill(QRectF(x - 2, BAR_TOP - 3, 4, BAR_HEIGHT + 6), canvas.theme.text, 2)
-
-
-def track_at(frame: Frame, width: float) -> Track:
-    """The same one for as long as the playhead stays in a segment."""
-    tree = stages_of(frame.trace.network.architecture)
-    return _track(frame.story.timeline, tree, width, frame.segment)
-
-
-_track = lru_cache(maxsize=1)(Track)
 
 
 def _names(path: tuple[Group, ...]) -> list[str]:

@@ -28,7 +28,7 @@ def visited(monkeypatch, trace, **chosen):
     animation = Request(layers=layers, **chosen).animation(story, Look())
     monkeypatch.setattr(Staging, "draw", lambda _, canvas, rect, frame: seen.append(frame))
     for share in np.linspace(0, 1, 600):
-        animation.draw(None, None, share)
+        animation.draw(None, None, share, 10)
     monkeypatch.undo()
     positions = [frame.segment.first + frame.step for frame in seen]
     assert positions == sorted(positions)

@@ -100,9 +100,10 @@ class Overview:
         self._channels: dict[Column, tuple[int, ...]] = {}
 
     @cached_property
-    def current(self) -> str:
-        """The layer that the playhead is in. The loss belongs to the last."""
-        return (self.frame.segment.layer or self.frame.trace.last.name) if self.frame else ""
+    def current(self) -> Column | None:
+        """The column that the playhead is in. The loss belongs to the last layer's."""
+        frame = self.frame
+        return frame and self.layout.home(frame.segment.layer or frame.trace.last.name)
 
     @property
     def frames_key(self) -> Hashable:
@@ -291,11 +292,11 @@ class Overview:
         """What does not change with the numbers: panels, words, borders and links."""
         theme, layout = canvas.theme, self.layout
         accent = theme.of_phase(self.frame.segment.phase) if self.frame else theme.forward
-        self._draw_panels(canvas, accent)
+        here = self.current.slot.path if self.current else ()
+        self._draw_panels(canvas, here, accent)
         colours = {"note": theme.muted, "link": theme.forward}
         for head in heads_of(layout):
-            is_current = head.group and self.current in head.group.layers
-            colour = accent if is_current else colours.get(head.style)
+            colour = accent if head.group in here else colours.get(head.style)
             canvas.text(head.rect, head.text, head.size, colour, head.style in ("title", "name"))
         for link in layout.flow.links:
             start, end = layout.columns[link.start], layout.columns[link.end]
@@ -309,14 +310,14 @@ class Overview:
                 borders = [each.adjusted(-0.5, -0.5, 0.5, 0.5) for each in tiles]
                 canvas.outlines(borders, theme.tint(theme.muted, 0.35))
 
-    def _draw_panels(self, canvas: Canvas, accent: str) -> None:
+    def _draw_panels(self, canvas: Canvas, here: tuple[Group, ...], accent: str) -> None:
         """A tint behind each open stage and the playhead's, and a deeper one behind its column."""
         theme, layout = canvas.theme, self.layout
         slots = [slot for slot in layout.columns if slot.path]
         for stage in dict.fromkeys(slot.path[0] for slot in slots):
             is_open = any(slot.path[0] == stage and len(slot.path) > 1 for slot in slots)
-            if (is_open or self.current in stage.layers) and not layout.sheet:
-                colour = accent if self.current in stage.layers else theme.muted
+            if (is_open or stage in here) and not layout.sheet:
+                colour = accent if stage in here else theme.muted
                 panel = layout.spans[stage].adjusted(-MARGIN + 2, 0, MARGIN - 2, 0)
                 canvas.fill(panel, theme.tint(colour, 0.08), 8)
         blocks: dict[Group, None] = dict.fromkeys(
@@ -324,10 +325,9 @@ class Overview:
         )
         for block in blocks:
             panel = layout.spans[block].adjusted(-MARGIN, TITLE - 1, MARGIN - 2, 0)
-            colour = accent if self.current in block.layers else theme.muted
+            colour = accent if block in here else theme.muted
             canvas.fill(panel, theme.tint(colour, 0.13), 8)
-        column = layout.home(self.current)
-        if column and len(column.slot.path) > 1:
+        if (column := self.current) and len(here) > 1:
             panel = column.rect.adjusted(-3, 0, 3, 0)
             if column.slot.lanes == 1:
                 panel.setBottom(layout.floor + 4)
