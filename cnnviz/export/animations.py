@@ -14,7 +14,7 @@ from cnnviz.errors import UserError
 from cnnviz.export.choices import HEIGHTS, PHASES, WIDTHS, VideoOptions, require_one_of
 from cnnviz.export.figure import Figure, Record
 from cnnviz.export.moments import SIZES, Staging
-from cnnviz.export.painters import FileCanvas
+from cnnviz.paint.canvas import Canvas
 from cnnviz.story import tour
 from cnnviz.story.story import Playhead, Story
 from cnnviz.story.timeline import Segment
@@ -38,7 +38,7 @@ class Animation:
     height: int
     seconds: float
     # Given the room, how far the animation has got from 0 to 1, and how many seconds it is given.
-    draw: Callable[[FileCanvas, QRectF, float, float], object]
+    draw: Callable[[Canvas, QRectF, float, float], object]
     title: str
     # Ask after painting: it has the colour ranges of the frames so far.
     record: Callable[[], Record]
@@ -58,7 +58,7 @@ class Animation:
         scale = min(width / self.width, height / self.height)
         room = QRectF(0, 0, width / scale, height / scale)
 
-        def draw(canvas: FileCanvas) -> None:
+        def draw(canvas: Canvas) -> None:
             self.draw(canvas, room, share, video.seconds or self.seconds)
 
         return Figure(room.width(), room.height(), draw, self.title, {}), scale
@@ -180,7 +180,7 @@ def _animation(
     def paced(length: float) -> Staging:
         return replace(scene, playing=True, fewest_open=SHORTEST_OPEN * visits / length)
 
-    def draw(canvas: FileCanvas, rect: QRectF, share: float, length: float) -> None:
+    def draw(canvas: Canvas, rect: QRectF, share: float, length: float) -> None:
         now = share * seconds
         number = bisect_right(starts, now) - 1
         paced(length).draw(canvas, rect, story.frame_at(legs[number].at(now - starts[number])))

@@ -22,6 +22,7 @@ from cnnviz.export.choices import Look
 from cnnviz.export.painters import FileCanvas, KeptBands, PixelPainter, VectorPainter
 from cnnviz.export.svg import portable_svg
 from cnnviz.files.samples import is_sample
+from cnnviz.paint.canvas import Canvas
 from cnnviz.paint.scales import ARGB, image_of
 from cnnviz.paint.theme import DARK, LIGHT, Theme
 from cnnviz.version import __version__
@@ -41,7 +42,7 @@ class Figure:
     # In the window's units, before any scaling.
     width: float
     height: float
-    draw: Callable[[FileCanvas], object]
+    draw: Callable[[Canvas], object]
     title: str
     # The network, the picture, the layer and the colour ranges that made it.
     record: Record

@@ -11,7 +11,6 @@ from PySide6.QtGui import QImage, QPainter
 
 from cnnviz.export.choices import VIEWS, require_one_of
 from cnnviz.export.figure import Figure, Record, origin_record
-from cnnviz.export.painters import FileCanvas
 from cnnviz.export.stills import Still
 from cnnviz.export.writing import safe_name
 from cnnviz.paint import overlay
@@ -62,7 +61,7 @@ class Staging:
         require_one_of("view", self.view, VIEWS)
         require_one_of("mode", self.mode, get_args(Mode))
 
-    def draw(self, canvas: FileCanvas, whole: QRectF, frame: Frame) -> None:
+    def draw(self, canvas: Canvas, whole: QRectF, frame: Frame) -> None:
         rect = whole.adjusted(MARGIN_ACROSS, MARGIN_DOWN, -MARGIN_ACROSS, -MARGIN_DOWN)
         top, bottom = whole.top(), whole.bottom()
         if self.view == "overview":
@@ -106,7 +105,7 @@ class Staging:
         groups = stages_of(frame.trace.architecture).revealing(frame.segment.layer)
         return frozenset(group for group in groups if len(group.layers) >= self.fewest_open)
 
-    def _draw_overview(self, canvas: FileCanvas, rect: QRectF, frame: Frame) -> None:
+    def _draw_overview(self, canvas: Canvas, rect: QRectF, frame: Frame) -> None:
         """One that is wider than the rect scrolls to keep the playhead in view."""
         overview, offset = self.overview(rect.width(), rect.height(), frame), 0
         if overview.width > rect.width() + 1 and (column := overview.current):
@@ -138,13 +137,13 @@ def moment(scene: Staging, frame: Frame) -> Figure:
         overview = scene.overview(width - 2 * MARGIN_ACROSS, height - 2 * MARGIN_DOWN, frame)
         width = max(width, math.ceil(overview.width) + 2 * MARGIN_ACROSS)
 
-    def draw(canvas: FileCanvas) -> None:
+    def draw(canvas: Canvas) -> None:
         scene.draw(canvas, QRectF(0, 0, width, height), frame)
 
     # The colour ranges for the record are found by painting it onto a single pixel.
     pixel = QImage(1, 1, QImage.Format.Format_RGB32)
     with QPainter(pixel) as painter:
-        draw(FileCanvas(painter, LIGHT))
+        draw(Canvas(painter, LIGHT))
     record = scene.record(layer=frame.segment.layer or None, position=address_of(frame))
     title = f"{frame.trace.network.name} · {captions.title(frame)}"
     return Figure(width, height, draw, title, record)
@@ -167,7 +166,7 @@ def address_of(frame: Frame) -> str:
 _track = lru_cache(maxsize=1)(Track)
 
 
-def _draw_track(canvas: FileCanvas, rect: QRectF, frame: Frame, opened: Opened) -> None:
+def _draw_track(canvas: Canvas, rect: QRectF, frame: Frame, opened: Opened) -> None:
     timeline, tree = frame.story.timeline, stages_of(frame.trace.architecture)
     track = _track(timeline, tree, rect.width(), timeline.find(frame.segment.phase), opened)
     x = track.x_of(frame)

@@ -99,10 +99,9 @@ def _encoding(frames: Frames) -> list[str]:
         f"pad=ceil(iw/2)*2:ceil(ih/2)*2:color={theme_of(frames.look).panel},"
         "scale=out_color_matrix=bt709,format=yuv420p"
     )
-    # The quickest setting also needs the least memory, which matters for very large frames.
-    preset = "ultrafast" if frames.is_large else "veryfast"
     encoder, fps = h264_encoder(), frames.video.fps
-    quality = f"-crf 18 -preset {preset} -tune zerolatency"
+    # The quickest setting also needs the least memory. Its files are half as large again.
+    quality = "-crf 18 -preset ultrafast -tune zerolatency"
     if encoder != "libx264":
         quality = f"-b:v {round(BITS_PER_PIXEL * frames.width * frames.height * fps)}"
     return (

@@ -362,6 +362,10 @@ class Canvas:
         self.cells(rect, colours)
         return rect
 
+    def band(self, top: float, bottom: float, key: object, draw: Callable[[], None]) -> None:
+        """These rows depend on the key alone, so an animation need not draw them in each frame."""
+        draw()
+
     def hint(self, rect: QRectF, text: str) -> None:
         """Says what a click or a key would do."""
         self.text(rect, text, colour=self.theme.muted, align="left")

@@ -108,7 +108,8 @@ def colour_table(ramp: str, theme: Theme) -> Array:
 @np.errstate(invalid="ignore")
 def _looked_up(table: Array, values: Array, low: Array | float, high: Array | float) -> Array:
     levels = (values.astype(float) - low) * ((LEVELS - 1) / (high - low)) + 0.5
-    return table.take(levels.astype(int), mode="clip")
+    colours: Array = table.take(levels.astype(int), mode="clip")
+    return colours
 
 
 def image_of(colours: Array) -> QImage:

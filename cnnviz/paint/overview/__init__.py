@@ -102,8 +102,9 @@ class Overview:
     @cached_property
     def current(self) -> Column | None:
         """The column that the playhead is in. The loss belongs to the last layer's."""
-        frame = self.frame
-        return frame and self.layout.home(frame.segment.layer or frame.trace.last.name)
+        if self.frame is None:
+            return None
+        return self.layout.home(self.frame.segment.layer or self.frame.trace.last.name)
 
     @property
     def frames_key(self) -> Hashable:
