@@ -10,6 +10,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from cnnviz.errors import UserError
+from cnnviz.gui.garbage import start_worker
 from cnnviz.gui.jobs import describe_bug
 
 # A burst of changes, such as the strokes of one drawing, is written once.
@@ -110,7 +111,7 @@ class Autosave(QObject):
         if self._waiting:
             self._writing, self._waiting, self._errors = self._waiting, {}, {}
             self._thread = threading.Thread(target=self._write, name="cnnviz: autosave")
-            self._thread.start()
+            start_worker(self._thread)
 
     def _write(self) -> None:
         for key, (write, _) in self._writing.items():

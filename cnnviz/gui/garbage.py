@@ -1,21 +1,67 @@
-"""Keeping the garbage collector from stalling the window."""
+"""Freeing memory without crashing or stalling the window, and all of it when the window closes."""
 
 import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from functools import cache
 
-# Two threads may be inside at once, so neither can ask what to go back to.
+from PySide6.QtCore import QCoreApplication, QObject, QTimer
+
+# Far more new objects than any work makes between two ticks of the clock. So Python collects by
+# itself only where no event loop runs, as during a long cell in a notebook.
+RARELY = 1_000_000
+MILLISECONDS_TO_TICK = 100
+
 _USUAL = gc.get_threshold()
+_workers: list[threading.Thread] = []
 
 
-@contextmanager
-def without_full_collections() -> Iterator[None]:
-    """Importing and compiling make many objects that last, and a search of them all for garbage
-    holds the GIL for a tenth of a second. So none is made meanwhile, and later ones skip them."""
-    young, middle, old = _USUAL
-    gc.set_threshold(young, middle, 1_000_000)
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.set_threshold(young, middle, old)
+def start_worker(thread: threading.Thread) -> None:
+    """Start a thread, and until it ends, collect garbage only on the GUI thread.
+
+    Python collects on whichever thread makes an object next. A worker would then destroy a closed
+    dialog's Qt objects, and PySide edits its one table of connections for that, with no lock.
+    """
+    gc.set_threshold(RARELY)
+    _workers.append(thread)
+    thread.start()
+    if not _clock().isActive():
+        _clock().start()
+
+
+def freeze_what_is_loaded() -> None:
+    """Importing and compiling make many objects that last. A search of them all for garbage would
+    stall the window for a tenth of a second, so searches skip them until a window closes."""
+    gc.freeze()
+
+
+def free_when_deleted(window: QObject) -> None:
+    """Have a closing window and all its parts let go of what they hold, such as weights.
+
+    Qt deletes only its own half of each. Python's half stays for as long as anything names any
+    part: a notebook's variable, an error's traceback, or a closure that PySide has kept.
+    """
+    parts = [window, *window.findChildren(QObject)]
+
+    def empty() -> None:
+        for part in parts:
+            vars(part).clear()
+        gc.unfreeze()
+        _collect_new_garbage()
+
+    # Qt deletes children in order, so by then no part can get another event.
+    QObject(window).destroyed.connect(empty)
+
+
+@cache
+def _clock() -> QTimer:
+    clock = QTimer(QCoreApplication.instance(), interval=MILLISECONDS_TO_TICK)
+    clock.timeout.connect(_collect_new_garbage)
+    return clock
+
+
+def _collect_new_garbage() -> None:
+    gc.collect(1)
+    _workers[:] = [thread for thread in _workers if thread.is_alive()]
+    if not _workers:
+        gc.set_threshold(*_USUAL)
+        _clock().stop()

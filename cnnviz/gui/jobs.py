@@ -12,6 +12,7 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from cnnviz.core.arrays import Progress
 from cnnviz.errors import Cancelled, UserError
+from cnnviz.gui.garbage import start_worker
 
 Result = TypeVar("Result")
 
@@ -88,7 +89,7 @@ class Jobs(QObject):
 
         job.thread = threading.Thread(target=run, name=f"cnnviz: {title}", daemon=True)
         self.running.append(job)
-        job.thread.start()
+        start_worker(job.thread)
         # Later, as the caller may be painting, and a progress bar repaints as soon as it is set.
         soon(self, self.changed.emit)
         return job

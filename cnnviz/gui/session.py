@@ -17,7 +17,7 @@ from cnnviz.core.network import Network
 from cnnviz.core.terms import Cell
 from cnnviz.errors import UserError
 from cnnviz.gui.autosave import Autosave, Offer, Unstored
-from cnnviz.gui.garbage import without_full_collections
+from cnnviz.gui.garbage import freeze_what_is_loaded
 from cnnviz.gui.jobs import Jobs, NewestJob, describe_bug
 from cnnviz.gui.settings import Preferences, read_settings, write_settings
 from cnnviz.paint.canvas import Hit
@@ -200,10 +200,10 @@ class Session(QObject):
             try:
                 # Until then, it would only take the GIL from the window that is being built.
                 first_screen.wait(timeout=1.5)
-                with without_full_collections():
-                    warm_up_first_screen()
-                    job.title = ""
-                    warm_up_the_rest(lambda: give_way(progress))
+                warm_up_first_screen()
+                job.title = ""
+                warm_up_the_rest(lambda: give_way(progress))
+                freeze_what_is_loaded()
                 Session._kernels_are_ready = True
             finally:
                 compiling.clear()

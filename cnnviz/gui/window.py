@@ -1,6 +1,5 @@
 """The main window: a bar, and four views that share one network and one input."""
 
-import gc
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -19,6 +18,7 @@ from cnnviz.gui.banner import Activity, Banner, Readout
 from cnnviz.gui.dialogs import open_dialog
 from cnnviz.gui.documents import PICTURES, Documents
 from cnnviz.gui.explore.view import ExploreView
+from cnnviz.gui.garbage import free_when_deleted
 from cnnviz.gui.jobs import soon
 from cnnviz.gui.session import Session
 from cnnviz.gui.style import apply_theme
@@ -319,10 +319,9 @@ class MainWindow(QMainWindow):
             view.closing()
         self.session.autosave.close()
         self.session.jobs.close()
-        # Learn and Train's workers freeze all objects, and this window could then never be freed.
-        gc.unfreeze()
         self.session.settings.geometry = bytes(self.saveGeometry().data())
         self.session.save_settings()
+        free_when_deleted(self)
 
     def _keep_work(self) -> bool:
         """False if the user should first get the chance to save it somewhere else."""

@@ -14,7 +14,7 @@ from cnnviz.core.network import Network
 from cnnviz.core.training import BatchTooLarge, Evaluation, Run, Snapshot, all_cores, warm_up
 from cnnviz.errors import UserError
 from cnnviz.files.runs import read_saved_run
-from cnnviz.gui.garbage import without_full_collections
+from cnnviz.gui.garbage import freeze_what_is_loaded
 from cnnviz.gui.jobs import Job, NewestJob
 from cnnviz.gui.session import Session
 from cnnviz.gui.train.latest import Latest
@@ -335,5 +335,5 @@ class Driver(QObject):
 
 @cache
 def _compile() -> None:
-    with without_full_collections():
-        warm_up()
+    warm_up()
+    freeze_what_is_loaded()

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QWidget
 
 from cnnviz.core.arrays import Progress
 from cnnviz.core.network import Network
-from cnnviz.gui.garbage import without_full_collections
+from cnnviz.gui.garbage import freeze_what_is_loaded
 from cnnviz.gui.slides import Slide
 from cnnviz.gui.train import stop_offering
 from cnnviz.gui.view import Command, NetworkLabel, View
@@ -215,5 +215,5 @@ class TrainView(View):
 
 def _import_parts(progress: Progress) -> None:
     if DESK not in sys.modules:
-        with without_full_collections():
-            import_module(DESK)
+        import_module(DESK)
+        freeze_what_is_loaded()

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from weakref import proxy
 
 import msgspec
 from msgspec.structs import replace
@@ -83,7 +84,9 @@ class BoardKeeper:
     """
 
     def __init__(self, board: Board, store: Store) -> None:
-        self._board, self._store = board, store
+        # The board holds its listeners. In a circle, its weights would wait for the collector.
+        self._board: Board = proxy(board)
+        self._store = store
         # By the draft's id, as two designs may pass through equal states.
         self._pieces: dict[int, tuple[Draft, StoredDesign]] = {}
         self._newest: dict[StoredDesign, Draft] = {}

@@ -8,7 +8,7 @@ a new one.
 
 from collections.abc import Callable
 from functools import partial
-from weakref import WeakKeyDictionary, ref
+from weakref import WeakKeyDictionary, proxy, ref
 
 import numpy as np
 from msgspec.structs import replace
@@ -25,7 +25,9 @@ class BenchKeeper:
     """Follows a workbench, and hands each new state of the user's work over to be stored."""
 
     def __init__(self, bench: Workbench, store: Store) -> None:
-        self._bench, self._store = bench, store
+        # The bench holds its listeners. In a circle, its arrays would wait for the collector.
+        self._bench: Workbench = proxy(bench)
+        self._store = store
         # For the setups that Undo can still reach.
         self._pieces: WeakKeyDictionary[Setup, StoredMoment] = WeakKeyDictionary()
         self._newest: WeakKeyDictionary[StoredMoment, ref[Setup]] = WeakKeyDictionary()

@@ -6,14 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QCoreApplication, QEvent, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog
 
 import cnnviz
 from cnnviz import limits
 from cnnviz.core.data import Split
-from cnnviz.gui.garbage import without_full_collections
 from cnnviz.gui.train.data_page import examples
 from tests.gui.driving import click, settle
 from tests.gui.train.driving import pick_file, push, texts_of
@@ -161,21 +160,3 @@ def test_old_runs_are_freed(window, desk, trainer):
         push(window, desk.transport.reset)
     gc.collect()
     assert [run() for run in runs] == [None] * 3
-
-
-def test_a_closed_window_is_freed_though_it_was_frozen(qapp, tmp_path):
-    window = cnnviz.show()
-    window.show_view("train")
-    window.view("train").trainer.choose_data(save_bars(tmp_path))
-    settle(window)
-    push(window, window.view("train").desk.transport.batch)
-    with without_full_collections():
-        held = [window.session.bench, window.view("train").trainer.run]
-    held = [weakref.ref(each) for each in held]
-    window.close()
-    del window
-    for _ in range(3):
-        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-        qapp.processEvents()
-        gc.collect()
-    assert [each() for each in held] == [None, None]
