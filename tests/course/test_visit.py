@@ -1,5 +1,9 @@
+from pathlib import Path
+
 import pytest
 
+from cnnviz.course.lessons import staging
+from cnnviz.course.lessons.parsing import parse_lesson
 from cnnviz.course.lessons.schema import Change
 from cnnviz.course.lessons.staging import apply_change
 from cnnviz.course.lessons.visit import Visit
@@ -74,3 +78,15 @@ def test_a_task_is_marked_by_the_state_however_it_was_reached(tmp_path):
 def test_show_me_gives_an_answer_that_would_be_marked_right(tmp_path, answer, shown):
     visit = asking(tmp_path, answer)
     assert visit.answer_texts() == [shown] and visit.mark_typed([shown]).right
+
+
+def test_a_step_is_staged_alike_whichever_were_seen_before_and_costs_one_stage(monkeypatch):
+    text = "# Long\n" + "".join(
+        f'## {n}\n```stage\nset = {{ "dense bias[{n}]" = {n + 1} }}\n```\n' for n in range(6)
+    )
+    lesson, applied, apply = parse_lesson(text, Path("long.md")), [], staging.apply_change
+    monkeypatch.setattr(staging, "apply_change", lambda *given: applied.append(1) or apply(*given))
+    for number in (3, 4, 1, 5):
+        biases = Visit(lesson, number).start.setup.network.params["dense"]["bias"]
+        assert [n for n, bias in enumerate(biases) if bias == n + 1] == [*range(number + 1)]
+    assert len(applied) == 4 + 1 + 1 + 1

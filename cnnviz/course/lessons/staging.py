@@ -27,16 +27,24 @@ from cnnviz.workbench.explore.inquiry import Inquiry
 
 def state_at(lesson: Lesson, number: int, progress: Progress = no_progress) -> State:
     """A step's stage. It builds on those before, back to the last with a network or design."""
-    steps = lesson.steps[: number + 1]
-    first = number
-    while first > 0 and not (steps[first].stage.network or steps[first].stage.design):
-        first -= 1
-    with steps[first].source_of("stage").locating_errors(), caused_by("network ="):
-        state = State(load_setup(lesson, steps[first].stage.network or "digits", progress))
-    for step in steps[first:]:
+    first, state = _nearest_start(lesson, number, progress)
+    for place, step in enumerate(lesson.steps[first : number + 1], first):
         with step.source_of("stage").locating_errors():
             state = apply_change(replace(state, blank=()), step.stage, lesson, progress)
+        # Without its pass, which may be large.
+        lesson.loaded["after step", str(place)] = replace(state, known=None)
     return state
+
+
+def _nearest_start(lesson: Lesson, number: int, progress: Progress) -> tuple[int, State]:
+    """The first step that has to be staged on the way to this one, and the state before it."""
+    steps = lesson.steps
+    while number > 0 and not (steps[number].stage.network or steps[number].stage.design):
+        if earlier := lesson.loaded.get(("after step", str(number - 1))):
+            return number, earlier
+        number -= 1
+    with steps[number].source_of("stage").locating_errors(), caused_by("network ="):
+        return number, State(load_setup(lesson, steps[number].stage.network or "digits", progress))
 
 
 def apply_change(
