@@ -118,6 +118,22 @@ def test_a_learning_platforms_download(tmp_path, is_zipped):
     assert "old.handin: handed in again as" in result.stderr and "Update cnnviz" in result.stderr
 
 
+@pytest.mark.parametrize("way", ["folder", "finder", "powershell"])
+def test_a_hand_in_that_was_unpacked_on_the_way_is_marked_whole(tmp_path, way):
+    (folder := tmp_path / "in").mkdir()
+    between = "\\" if way == "powershell" else "/"
+    with zipfile.ZipFile(STORED) as old, zipfile.ZipFile(folder / "Archive.zip", "w") as new:
+        if way == "folder":
+            old.extractall(folder / "Zoë")
+        for name in reversed(old.namelist()) if way != "folder" else ():
+            new.writestr(f"Zoë{between}{name}", old.read(name))
+            new.writestr(f"__MACOSX{between}Zoë{between}._{name}", b"\0\5\26\7")
+    (folder / "Bo.7z").touch()
+    result, [row] = graded(folder)
+    assert (row["Name"], marks_in(row)) == ("Zoë Adler", [1, 1, 1, 1, 1]) and not row["Notes"]
+    assert "Not marked: Bo.7z" in result.stderr and result.exit_code == 1
+
+
 def test_names_and_answers_stay_text(tmp_path):
     names = {"=1+1": "'=1+1", "007": "'007", "May 5": "'May 5", "May": "May", "李\x1b 明": "李 明"}
     for number, name in enumerate(names):

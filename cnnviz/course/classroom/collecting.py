@@ -6,7 +6,7 @@ They are known by their contents, whatever they are called, and nothing is unpac
 import io
 import unicodedata
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,7 +16,7 @@ from typing import IO, Literal, NamedTuple
 
 from cnnviz import limits
 from cnnviz.core.arrays import Progress
-from cnnviz.course.classroom import archives, hand_ins, lesson_sets
+from cnnviz.course.classroom import archives, hand_ins, lesson_sets, task_work
 from cnnviz.course.classroom.hand_ins import HandedLesson, HandIn
 from cnnviz.errors import UserError
 from cnnviz.files.ordering import natural_order
@@ -27,6 +27,7 @@ Opener = Callable[[], IO[bytes]]
 DEEPEST_ZIP = 2
 # What systems and spreadsheets leave in a folder.
 CLUTTER = ("__macosx", "thumbs.db", "desktop.ini")
+OTHER_ARCHIVES = (".7z", ".rar", ".tar", ".gz", ".tgz")
 
 
 class Remark(NamedTuple):
@@ -69,21 +70,46 @@ def collected(path: Path, progress: Progress) -> Iterator[tuple[list[Student], l
         found = list(islice(path.rglob("*"), limits.HAND_INS + 1)) if path.is_dir() else [path]
         _check_count(len(found))
     with ExitStack() as open_zips:
+        root = path if path.is_dir() else path.parent
+        files = {
+            as_text(file.relative_to(root).as_posix()): partial(_open_file, file)
+            for file in found
+            if file.is_file()
+        }
         finds: list[Received | Remark] = []
-        for number, file in enumerate(found):
-            progress(number / len(found))
-            name = (file.relative_to(path) if file != path else Path(path.name)).as_posix()
-            if file.is_file() and not _is_clutter(name):
-                finds += _look_into(as_text(name), partial(_open_file, file), open_zips, 0)
+        for number, (name, open_it) in enumerate(_submitted(files)):
+            progress(number / len(files))
+            finds += _look_into(name, open_it, open_zips, 0)
         finds.sort(key=lambda find: natural_order(find.file))
         remarks = [find for find in finds if isinstance(find, Remark)]
         yield _by_student([each for each in finds if isinstance(each, Received)], remarks), remarks
+
+
+def _submitted(files: Mapping[str, Opener]) -> Iterator[tuple[str, Opener]]:
+    """The files of a folder or a zip, less its clutter. An unpacked hand-in is one file again."""
+    paths = {name: PurePosixPath(name.replace("\\", "/")) for name in files}
+    unpacked: dict[PurePosixPath, dict[str, Opener]] = {
+        path.parent: {} for path in paths.values() if path.name == hand_ins.MANIFEST
+    }
+    for name, path in paths.items():
+        if _is_clutter(path):
+            continue
+        is_part = path.name == hand_ins.MANIFEST or path.suffix in task_work.SUFFIXES
+        if is_part and path.parent in unpacked:
+            unpacked[path.parent][path.name] = files[name]
+        else:
+            yield name, files[name]
+    for folder, parts in unpacked.items():
+        if parts:
+            yield str(folder / hand_ins.MANIFEST), partial(_repacked, parts)
 
 
 def _look_into(
     name: str, open_it: Opener, open_zips: ExitStack, depth: int
 ) -> list[Received | Remark]:
     name = archives.one_line(name)
+    if name.lower().endswith(OTHER_ARCHIVES):
+        return [Remark(name, "damaged", "only zips are looked into. Unpack it first.")]
     is_hand_in = hand_ins.SUFFIX in name.lower().rpartition("/")[2]
     try:
         with archives.expecting_damage(), ExitStack() as opened:
@@ -111,14 +137,15 @@ def _look_through(
 ) -> list[Received | Remark]:
     members = [each for each in archive.infolist() if not each.is_dir()]
     _check_count(len(members))
-    archives.check_sizes([each.file_size for each in members] * (depth > 1), limits.HAND_IN_BYTES)
+    if depth > 1:  # It is one student's.
+        archives.check_sizes([each.file_size for each in members], limits.HAND_IN_BYTES)
+    if depth > DEEPEST_ZIP:
+        return []
+    files = {each.filename: partial(_open_member, archive, each) for each in members}
     return [
         find
-        for member in members
-        if depth <= DEEPEST_ZIP and not _is_clutter(member.filename)
-        for find in _look_into(
-            f"{name}/{member.filename}", partial(_open_member, archive, member), open_zips, depth
-        )
+        for inside, open_it in _submitted(files)
+        for find in _look_into(f"{name}/{inside}", open_it, open_zips, depth)
     ]
 
 
@@ -133,18 +160,28 @@ def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]
         return io.BytesIO(file.read(member.file_size + 1))
 
 
+def _repacked(parts: Mapping[str, Opener]) -> IO[bytes]:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, open_it in parts.items():
+            with open_it() as file:
+                archive.writestr(name, file.read(limits.HAND_IN_BYTES + 1))
+            archives.check_sizes([packed.tell()], limits.HAND_IN_BYTES)
+    return packed
+
+
 def _check_count(count: int) -> None:
     if count > limits.HAND_INS:
         raise UserError(f"it holds more than the limit of {limits.HAND_INS:,} files.")
 
 
-def _is_clutter(name: str) -> bool:
-    parts = PurePosixPath(name.lower()).parts
-    return name.lower().endswith(".csv") or any(p[0] == "." or p in CLUTTER for p in parts)
+def _is_clutter(path: PurePosixPath) -> bool:
+    is_hidden = any(part[0] == "." or part.lower() in CLUTTER for part in path.parts)
+    return is_hidden or path.suffix.lower() == ".csv"
 
 
 def _by_student(received: list[Received], remarks: list[Remark]) -> list[Student]:
-    """Where it is in doubt whether two are one person's, both are marked."""
+    """Group the hand-ins. Where it is in doubt whether two are one person's, both are marked."""
     students: dict[tuple[str, str], Student] = {}
     for each in sorted(received, key=lambda e: (e.hand_in.made, -len(e.file)), reverse=True):
         name = unicodedata.normalize("NFKC", each.hand_in.name).casefold()
@@ -159,6 +196,12 @@ def _by_student(received: list[Received], remarks: list[Remark]) -> list[Student
         if others or not student.received:
             student.received.append(each)
             student.lessons += [(lesson, each) for lesson in others]
+    _note_namesakes(students, remarks)
+    return [students[key] for key in sorted(students, key=lambda key: natural_order(key[0]))]
+
+
+def _note_namesakes(students: dict[tuple[str, str], Student], remarks: list[Remark]) -> None:
+    """Remark on those who share one part of their key: the name, or the random number."""
     for part, words in enumerate(("the same name as", "from the same saved progress as")):
         alike: dict[str, list[Student]] = {}
         for key, student in students.items():
@@ -169,4 +212,3 @@ def _by_student(received: list[Received], remarks: list[Remark]) -> list[Student
                 text = f"{words} {other}. Both are marked."
                 remarks.append(Remark(student.received[0].file, "double", text))
                 student.notes.append(f"{words.capitalize()} {other}.")
-    return [students[key] for key in sorted(students, key=lambda key: natural_order(key[0]))]
