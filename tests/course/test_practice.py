@@ -146,6 +146,33 @@ def by_hand_iou(exercise, given):
     return [each for both, either in counts for each in (both, either, 100 * both / either)]
 
 
+def by_hand_dense_layer(exercise, given):
+    steps = [given("Weights")[0] @ given("Input")[0].T + given("Biases")[0]]
+    if "ReLU" in exercise.question:
+        steps.append(steps[0].clip(0))
+    if given("Second weights"):
+        steps.append(given("Second weights")[0] @ steps[1] + given("Second biases")[0])
+    return steps
+
+
+def by_hand_squared_error(exercise, given):
+    steps = by_hand_dense_layer(exercise, given) if given("Weights") else []
+    [output], [target] = steps or given("Output"), given("Target")
+
+    def loss(output):
+        return ((target - output) ** 2).sum() / 2
+
+    return [*steps, target - output, loss(output), slopes(loss, output)][: len(exercise.blanks)]
+
+
+def by_hand_batch_normalisation(exercise, given):
+    [x] = given("Batch")
+    if given("Mean"):
+        return [(x - given("Mean")[0]) / given("Spread")[0]]
+    steps = [x.mean(), x.std(), (x - x.mean()) / x.std()]
+    return steps + [steps[2] * weight + given("Bias")[0] for weight in given("Weight")]
+
+
 def calculated(text):
     """The value of written sums of products."""
     terms = text.replace("(", "").replace(")", "").replace(" − ", " + −1×").replace("−", "-")
@@ -276,8 +303,11 @@ def test_numbers_as_people_type_them_and_shown_cells_do_not_count():
 def test_the_bench_shows_the_exercises_own_numbers_and_can_undo_it(level):
     bench = Workbench(commands.first_setup(cnnviz.load("digits")))
     before = bench.setup
-    for topic in TOPICS.keys() - {"output-size", "weight-count", "update", "iou"}:
+    for topic in TOPICS.keys() - {"output-size", "weight-count"}:
         exercise = practice.exercise([topic], level, 1, 1)
+        if topic in ("update", "iou", "squared-error", "batch-normalisation"):
+            assert exercise.stage is None
+            continue
         assert practice.put_on_bench(bench, exercise.stage) == "explore"
         trace, answers = bench.story.trace, list(exercise.answers.values())
         if topic == "filter-gradient":
@@ -285,6 +315,8 @@ def test_the_bench_shows_the_exercises_own_numbers_and_can_undo_it(level):
             assert trace["conv"].param_grads["weight"].ravel().tolist() == answers[:-1]
         elif topic in ("input-gradient", "chain-rule"):
             assert trace.input_grad.ravel().tolist() == answers[-trace.input.size :]
+        elif topic == "dense-layer":
+            assert [value for layer in list(trace)[1:] for value in layer.output] == answers
         else:
             assert trace.output.ravel().tolist() == answers
         bench.undo()

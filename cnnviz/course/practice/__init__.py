@@ -10,6 +10,7 @@ from cnnviz.course.practice import (
     chain_exercises,
     gradient_exercises,
     grid_exercises,
+    list_exercises,
     size_exercises,
     stamp_exercises,
 )
@@ -30,6 +31,9 @@ TOPICS: dict[str, Callable[[Random, int], Exercise]] = {
     "input-gradient": stamp_exercises.input_gradient,
     "transposed-convolution": stamp_exercises.transposed_convolution,
     "iou": box_exercises.iou,
+    "dense-layer": list_exercises.dense,
+    "squared-error": list_exercises.squared_error,
+    "batch-normalisation": list_exercises.normalisation,
 }
 LEVELS = {1: "Easy", 2: "Medium", 3: "Hard"}
 LAST_SEED = 999_999

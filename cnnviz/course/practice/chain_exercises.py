@@ -14,6 +14,7 @@ from cnnviz.course.practice.exercise import (
     Random,
     Solution,
     Spot,
+    differences,
     network_of,
     pick,
     sending_back,
@@ -121,11 +122,7 @@ def _random_pass(random: Random, paths: int) -> Trace:
 def _through_loss_and_relu(
     grids: dict[str, ExerciseGrid], target: ExerciseGrid
 ) -> dict[Spot, Solution]:
-    output, error = (grids[title].values.item() for title in ("Output", "Output gradient"))
-    text = f"{number(output)} − {signed(target.values.item())} = {number(error)}"
-    solutions = {
-        Spot("Output gradient"): Solution(text, frozenset(map(Spot, ("Output", "Target"))))
-    }
+    solutions = differences(grids["Output gradient"], grids["Output"], target)
     for spot in grids["Hidden gradient"].spots:
         hidden, arriving = grids["Hidden"], grids["After ReLU gradient"]
         slope = int(hidden.value(spot) > 0)

@@ -126,6 +126,20 @@ def sending_back(network: Network, gradient: Array) -> Network:
     return network_of(network.input_shape, layers, {**network.params, "dense": dense})
 
 
+def differences(
+    result: ExerciseGrid, first: ExerciseGrid, second: ExerciseGrid
+) -> dict[Spot, Solution]:
+    """The working of a grid that is one other less a second, cell by cell."""
+    return {
+        spot: Solution(
+            f"{number(first.value(spot))} − {signed(second.value(spot))} = "
+            f"{number(result.value(spot))}",
+            frozenset(spot._replace(grid=grid.title) for grid in (first, second)),
+        )
+        for spot in result.spots
+    }
+
+
 def signed(value: float) -> str:
     """A number inside a sum or a product, where a bare minus sign would be misread."""
     return f"({number(value)})" if value < 0 else number(value)

@@ -18,6 +18,7 @@ from cnnviz.course.practice.exercise import (
     Mistake,
     Random,
     Solution,
+    differences,
     network_of,
     pick,
     sending_back,
@@ -171,10 +172,7 @@ def _from_the_target(
     *givens, arriving = exercise.givens
     [output] = sheet.grids("Output", OUTPUT)
     solutions = {**exercise.solutions, **sheet.solutions(OUTPUT)}
-    for spot in arriving.spots:
-        got, wanted, error = output.value(spot), target.value(spot), arriving.value(spot)
-        uses = frozenset(spot._replace(grid=title) for title in ("Output", "Target"))
-        solutions[spot] = Solution(f"{number(got)} − {signed(wanted)} = {number(error)}", uses)
+    solutions |= differences(arriving, output, target)
     backward = "The gradient of ½ (target − output)² is output − target, not target − output."
     return replace(
         exercise,
