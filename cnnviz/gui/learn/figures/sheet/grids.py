@@ -24,6 +24,8 @@ MOST_STACKED, MOST_ACROSS, MOST_MAPS = 3, 8, 32
 BETWEEN_MAPS, TILE_UNITS = 8, 3
 # The smallest cell on which another number can lie, and the smallest type.
 ROOMY_CELL, SMALLEST_TYPE = 36, 10
+# The least room for a number that stands alone, however small the pictures beside it.
+LONE_CELL = QSizeF(76, 46)
 # Cells with numbers keep to the paler part of their scale, so that marks stand out on them.
 PALER = 2.0
 
@@ -81,6 +83,8 @@ class GridPiece(Piece):
         side = PICTURE_UNITS * unit / self.longest if self.is_picture else unit
         if self.across > 1:
             side = TILE_UNITS * unit / max(self.shape)
+        if self.grid.values.shape == self.grid.tensor_shape == ():  # Such as a count.
+            return QSizeF(1.3 * side, side).expandedTo(LONE_CELL)
         # A list or a single number may have decimals to hold.
         width = max(side * 1.3, 54) if columns == 1 and not self.is_picture else side * columns
         return QSizeF(width, side * rows)

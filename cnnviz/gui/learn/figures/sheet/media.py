@@ -14,7 +14,7 @@ from cnnviz.paint.scales import Scales
 from cnnviz.paint.sound import draw_wave
 from cnnviz.paint.words import draw_words
 
-TAG, MOST_TAGS = QSizeF(64, 19), 20
+TAG, MOST_TAGS = QSizeF(68, 19), 20
 
 
 def medium_piece(exhibit: Exhibit, state: State, scales: Scales) -> Piece | None:
@@ -53,7 +53,13 @@ class BoxedPhoto(Photo):
             tags.append(tag)
             name = trace.network.class_names[boxes.labels[each]]
             canvas.fill(tag, colours[each])
-            canvas.text(tag, f"{name}: {boxes.scores[each]:.0%}", LABEL_SIZE, "#000000", bold=True)
+            words = f"{name}: {_whole_percent(float(boxes.scores[each]))}"
+            canvas.text(tag, words, LABEL_SIZE, "#000000", bold=True)
+
+
+def _whole_percent(share: float) -> str:
+    """Short enough for a tag. No score is ever quite 0% or 100%."""
+    return "<1%" if share < 0.005 else ">99%" if share >= 0.995 else f"{share:.0%}"
 
 
 class WavePiece(Piece):
