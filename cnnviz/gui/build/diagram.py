@@ -8,8 +8,11 @@ from cnnviz.gui.painted import Painted
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import describe
 from cnnviz.paint.canvas import Canvas, Hit
-from cnnviz.paint.volumes import Volumes
+from cnnviz.paint.volumes import MARGIN, Volumes
 from cnnviz.workbench.board import Board
+
+# Given more height than this, the diagram is enlarged as far as its width allows, type and all.
+TALLEST = 330
 
 
 class Diagram(Painted):
@@ -28,9 +31,10 @@ class Diagram(Painted):
         self.refresh()
 
     def refresh(self) -> None:
-        self.volumes = Volumes.fitting(
-            self.board.survey, self.width(), max(120, self.height()), self.board.selected
-        )
+        height = min(max(120, self.height()), TALLEST)
+        self.volumes = Volumes.fitting(self.board.survey, self.width(), height, self.board.selected)
+        width = self.volumes.span(self.volumes.flow.slots).width() + 2 * MARGIN
+        self._zoom = max(1, min(self.height() / height, self.width() / width))
         self.scroller.setRange(0, int(self.volumes.width) - self.width())
         self.scroller.setPageStep(self.width())
         self.scroller.setVisible(self.scroller.maximum() > 0)
@@ -40,14 +44,23 @@ class Diagram(Painted):
             self.scroller.setValue(min(max(self.scroller.value(), least), slot.left() - 60))
         self.update()
 
+    def zoom(self) -> float:
+        return self._zoom
+
+    @property
+    def _origin(self) -> QPointF:
+        """Where its top left corner lies, once it is centred and scrolled."""
+        across = (self.width() / self._zoom - self.width()) / 2 - self.scroller.value()
+        return QPointF(across, max(0, self.height() / self._zoom - self.volumes.height) // 2)
+
     def draw(self, canvas: Canvas, rect: QRectF) -> None:
-        canvas.painter.translate(-self.scroller.value(), 0)
+        canvas.painter.translate(self._origin)
         self.volumes.draw(canvas, self.board.selected)
         for name, slot in canvas.landmarks.items():
-            canvas.landmarks[name] = slot.translated(-self.scroller.value(), 0)
+            canvas.landmarks[name] = slot.translated(self._origin)
 
     def hit(self, point: QPointF) -> Hit | None:
-        return super().hit(point + QPointF(self.scroller.value(), 0))
+        return super().hit(point - self._origin)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.refresh()

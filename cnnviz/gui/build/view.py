@@ -70,10 +70,15 @@ class BuildView(View):
         self.table = LayerTable(self.session, board)
         self.editor = LayerEditor(board)
         self.buttons: dict[str, QPushButton] = {}
-        self._top, layers = self._diagram_card(), self._table_card()
+        top, layers = self._diagram_card(), self._table_card()
+        top.setMinimumHeight(218)
         side = card(column(self.editor, margins=(10, 10, 4, 8)))
         lower = row(layers, side, spacing=8)
-        self.setLayout(column(self._top, lower, margins=8, spacing=8))
+        # By shares, so that the diagram has all the room where a lesson hides the rest.
+        parts = column(top, lower, margins=8, spacing=8)
+        parts.setStretch(0, 1)
+        parts.setStretch(1, 2)
+        self.setLayout(parts)
         # A click anywhere leaves the field that is being typed in, which enters its text.
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setFocusProxy(self.table)
@@ -185,7 +190,6 @@ class BuildView(View):
             event.ignore()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._top.setFixedHeight(min(max(round(0.34 * self.height()), 218), 480))
         self.landmarks["editor"].setFixedWidth(min(max(round(0.225 * self.width()), 228), 340))
         soon(self, self._describe)
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from PIL.ImageQt import ImageQt
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QGridLayout, QMenu, QSizePolicy, QWidget
@@ -16,6 +15,7 @@ from cnnviz.course.lessons.lesson import Lesson
 from cnnviz.course.lessons.progress import CourseProgress, counted_steps
 from cnnviz.errors import UserError
 from cnnviz.files.pictures import open_picture
+from cnnviz.gui.learn.card_picture import card_picture
 from cnnviz.gui.learn.prose import scrolling
 from cnnviz.gui.session import Session
 from cnnviz.gui.view import Command, View
@@ -31,6 +31,7 @@ from cnnviz.gui.widgets import (
     row,
 )
 from cnnviz.paint.canvas import Canvas, fitted
+from cnnviz.paint.theme import Theme
 
 if TYPE_CHECKING:
     from cnnviz.gui.workspace import Workspace
@@ -49,6 +50,7 @@ class LessonCard(QAbstractButton):
         super().__init__()
         self.session, self.number, self.lesson, self.progress = session, number, lesson, progress
         self.is_due = False
+        self._pictures: dict[Theme, QImage | None] = {}
         describe(self, f"Lesson {number}: {lesson.title}", lesson.summary)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -57,14 +59,18 @@ class LessonCard(QAbstractButton):
         self.setMinimumHeight(HEIGHT)
         self.setMaximumHeight(2 * HEIGHT)
 
-    @cached_property
+    @property
     def picture(self) -> QImage | None:
-        """The checker reports one that cannot be read."""
-        with suppress(UserError):
-            if name := self.lesson.header.picture:
-                picture = open_picture(self.lesson.file(name)).convert("RGBA")
-                return QImage(ImageQt(picture)).copy()
-        return None
+        """None also if it cannot be read, which the checker reports."""
+        theme = self.session.theme
+        if theme not in self._pictures:
+            self._pictures[theme] = None
+            with suppress(UserError):
+                if name := self.lesson.header.picture:
+                    self._pictures[theme] = card_picture(
+                        open_picture(self.lesson.file(name)), theme
+                    )
+        return self._pictures[theme]
 
     def refresh(self, is_due: bool) -> None:
         self.is_due = is_due
@@ -88,7 +94,7 @@ class LessonCard(QAbstractButton):
         if self.picture is None:
             canvas.text(room, str(self.number), 30, canvas.theme.muted, True)
             return
-        canvas.fill(room, "#ffffff", 5)
+        canvas.fill(room, canvas.theme.panel, 5)
         canvas.painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         place = fitted(room.adjusted(2, 2, -2, -2), self.picture.width(), self.picture.height())
         canvas.painter.drawImage(place, self.picture)

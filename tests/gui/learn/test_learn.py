@@ -15,6 +15,7 @@ from cnnviz.course.lessons.schema import Change
 from cnnviz.course.lessons.visit import Visit
 from cnnviz.files.networks import pretrained
 from cnnviz.files.samples import sample
+from cnnviz.gui.learn.card_picture import on_dark
 from cnnviz.gui.learn.checking import Checker
 from cnnviz.gui.learn.markup import markup
 from cnnviz.gui.learn.targets import locate
@@ -628,3 +629,24 @@ def test_the_whole_window_takes_a_theme_that_is_chosen_in_a_lesson(window):
         settle(window)
         bar = window.tabs.parentWidget().grab().toImage()
         assert (bar.pixelColor(4, 4).lightness() < 128) == is_dark
+
+
+def test_a_cards_picture_goes_dark_with_the_theme_but_for_its_photo():
+    pixels = np.full((60, 120, 3), 255, np.uint8)
+    pixels[10:50, 5:45] = np.random.default_rng(0).integers(0, 200, (40, 40, 3))
+    pixels[30, 60:110] = 0
+    dark = on_dark(pixels, "#102030")
+    assert np.array_equal(dark[10:50, 5:45], pixels[10:50, 5:45])
+    assert dark[0, 0].tolist() == [16, 32, 48] and dark[30, 80].tolist() == [255] * 3
+
+
+def test_a_diagram_that_is_alone_fills_the_stage_and_can_still_be_clicked(window):
+    window.show_view("learn")
+    learn = window.view("learn")
+    learn.open_lesson(next(e for e in learn.lessons if e.id == "cheaper-convolutions"), 2)
+    settle(window)
+    build = learn.director.live_view
+    place = locate(build, "diagram/input")
+    assert place.height() > 0.7 * build.height()
+    QTest.mouseClick(build.diagram, Qt.LeftButton, pos=build.diagram.mapFrom(build, place.center()))
+    assert build.board.selected == "input"
