@@ -10,6 +10,7 @@ from cnnviz.files.prepare.tidying.morphology import (
     dilate,
     erode,
     fill_holes,
+    padded,
 )
 from cnnviz.files.prepare.tidying.paper import TINY
 from cnnviz.files.prepare.tidying.ruling import without_ruling
@@ -34,7 +35,7 @@ def unruled(grey: Array) -> Array:
     if min(grey.shape) <= TINY:
         return grey
     # With white around the picture, a line that only grazes its edge is found too.
-    framed = np.pad(grey, 1, constant_values=255)
+    framed = padded(grey, 1, 255)
     ground = closing(framed, 4 + max(grey.shape) // 32)[1:-1, 1:-1]
     # In shade, a line takes away the same share of less light.
     gain = np.clip(quantile(ground, 0.9) / np.maximum(ground, 1, dtype=np.float32), 1, 2)

@@ -8,6 +8,18 @@ import numpy as np
 from cnnviz.core.arrays import Array
 
 
+def padded(values: Array, reach: int, fill: int | None = 0) -> Array:
+    """As np.pad, which took a fifth of the time for a small picture. None repeats the edges."""
+    height, width = values.shape
+    wider = np.full((height + 2 * reach, width + 2 * reach), fill or 0, values.dtype)
+    bottom, right = reach + height, reach + width
+    wider[reach:bottom, reach:right] = values
+    if fill is None:
+        wider[:reach, reach:right], wider[bottom:, reach:right] = values[0], values[-1]
+        wider[:, :reach], wider[:, right:] = wider[:, reach, None], wider[:, right - 1, None]
+    return wider
+
+
 def running(pick: np.ufunc, values: Array, length: int, axis: int) -> Array:
     """The maximum or minimum of each run of this length, so the axis gets length − 1 shorter."""
     values = values.swapaxes(0, axis)
@@ -25,18 +37,18 @@ def _over_squares(pick: np.ufunc, values: Array, side: int) -> Array:
 
 def closing(values: Array, side: int) -> Array:
     """Fill in whatever is dark and narrower than this. The edges are taken to go on for ever."""
-    padded = np.pad(values, side - 1, "edge")
-    return _over_squares(np.minimum, _over_squares(np.maximum, padded, side), side)
+    wider = padded(values, side - 1, None)
+    return _over_squares(np.minimum, _over_squares(np.maximum, wider, side), side)
 
 
 def dilate(values: Array, reach: int) -> Array:
     """Spread what is bright over a square. The size stays the same."""
-    return _over_squares(np.maximum, np.pad(values, reach), 2 * reach + 1)
+    return _over_squares(np.maximum, padded(values, reach), 2 * reach + 1)
 
 
 def erode(values: Array, reach: int) -> Array:
     """Spread what is dark over a square. The size stays the same."""
-    return _over_squares(np.minimum, np.pad(values, reach, "edge"), 2 * reach + 1)
+    return _over_squares(np.minimum, padded(values, reach, None), 2 * reach + 1)
 
 
 def fill_holes(values: Array) -> Array:
@@ -122,7 +134,7 @@ def connected_components(mask: Array) -> Components:
     """Works on runs of set pixels along the rows, as there are far fewer of them."""
     # A clear column on each side keeps a run from going on into the next row.
     width = mask.shape[1] + 2
-    changes = np.flatnonzero(np.diff(np.pad(mask, ((0, 0), (1, 1))).ravel()))
+    changes = np.flatnonzero(np.diff(padded(mask, 1)[1:-1].ravel()))
     first, past = changes[::2], changes[1::2]
     upper, lower = _touching_runs(first, past, width)
     groups, numbers = np.unique(_lowest_linked(len(first), upper, lower), return_inverse=True)

@@ -103,12 +103,14 @@ def _straight(darkness: Array, share: float) -> Array:
     found = np.zeros_like(columns)
     # The columns have length − 1 empty ones on each side, so that no line runs on past an edge.
     places = np.arange(count) + length - 1
-    for slope in SLOPES:
-        # Slide each column up or down, so that lines of this slope become level.
-        shifts = np.rint(slope * STEP * np.arange(count)).astype(int)
-        shifts -= shifts.min()
-        sheared = np.zeros((count + 2 * (length - 1), height + shifts.max()), np.uint8)
-        slid = sliding_window_view(sheared, height, axis=1, writeable=True)
+    # Each column slides up or down, so that lines of a slope become level.
+    slides = np.rint(SLOPES[:, None] * STEP * np.arange(count)).astype(int)
+    slides -= slides.min(axis=1, keepdims=True)
+    room = np.zeros((count + 2 * (length - 1), height + slides.max()), np.uint8)
+    slid = sliding_window_view(room, height, axis=1, writeable=True)
+    for shifts in slides:
+        sheared = room[:, : height + shifts.max()]
+        sheared[places] = 0
         slid[places, shifts] = columns
         sheared[places] = running(np.maximum, running(np.minimum, sheared, length, 0), length, 0)
         np.maximum(found, slid[places, shifts], out=found)
