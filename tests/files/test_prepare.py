@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 import cnnviz
 from cnnviz.core.architecture import Architecture
@@ -61,6 +61,19 @@ def test_nothing_is_found_in_an_empty(scene):
     prepared = prepare_picture(scene((), np.random.default_rng(0)), DIGITS)
     assert prepared.blank
     assert not prepared.x.any()
+
+
+def test_the_corners_of_a_sheet_and_scraps_at_the_edge_are_not_ink():
+    def page(corners):
+        image = Image.new("L", (480, 360), 200)
+        ImageDraw.Draw(image).polygon(corners, 90)
+        return scenes.photographed(image.convert("RGB"), np.random.default_rng(0))
+
+    sheet = scenes.sheet_on_a_desk((), np.random.default_rng(58))
+    end_of_a_line = page([400, 300, 480, 305, 480, 309, 400, 304])
+    tip_of_a_shadow = page([466, 200, 480, 200, 480, 240])
+    for image in (sheet, end_of_a_line, tip_of_a_shadow):
+        assert prepare_picture(image, DIGITS).blank
 
 
 @pytest.mark.parametrize("preparation", [HANDWRITING, CLOTHES, Preparation()])

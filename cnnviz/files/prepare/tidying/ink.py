@@ -90,9 +90,7 @@ def search(grey: Array, light_ink: bool) -> tuple[Array, Array]:
     chosen = _choose_writing(masked(level, dilate(rough, extent // 3)), floor)
     # The largest of many specks is still a speck.
     is_speck = extent < 0.05 * max(rough.shape) and chosen.sum() < 0.4 * (level > 0.5).sum()
-    # So is something small and pale that the picture's edge cuts.
-    is_cut = border_of(dilate(rough, 2)).any() and extent < 0.15 * max(rough.shape)
-    if is_speck or (is_cut and full_ink < ROUGHEST):
+    if is_speck or _is_scrap(rough, is_pale=full_ink < ROUGHEST):
         chosen[:] = False
     paper, ink = 0.6 * floor, 0.85
     return np.clip((level - paper) / (ink - paper), 0, 1).astype(np.float32), chosen
@@ -153,11 +151,21 @@ def _without_frame(darkness: Array, floor: float) -> Array:
     return masked(darkness, ~dilate(frame, 1)) if along_sides.mean() > 0.92 else darkness
 
 
+def _is_scrap(mark: Array, is_pale: bool) -> bool:
+    """Something small that the picture's edge cuts: pale, the end of a ruled line, which lies flat,
+    or the tip of a shadow, which lies along that edge."""
+    height, width = mark[box_of(mark)].shape
+    share, cut = max(height, width) / max(mark.shape), border_of(dilate(mark, 2)).sum()
+    if not cut or share > 0.25:
+        return False
+    return bool((is_pale and share < 0.15) or width > 4 * height or cut > max(height, width))
+
+
 def _is_sliver(grey: Array, darkness: Array, chosen: Array) -> bool:
-    """The corner of a sheet is narrow too, but only half of its outline is really there."""
+    """The corner of a sheet is narrow too, but a long side of its outline is not really there."""
     box = box_of(dilate(chosen, 2))
     outline = edges_of(darkness[box])
-    return bool(np.minimum(outline, edges_of(grey[box])).sum() < 0.66 * outline.sum())
+    return bool(np.minimum(outline, edges_of(grey[box])).sum() < 0.8 * outline.sum())
 
 
 def _is_blot(marks: Array, chosen: Array) -> bool:
