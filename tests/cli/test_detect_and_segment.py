@@ -16,6 +16,7 @@ from cnnviz.core.tasks import Detection
 from cnnviz.files import finding
 from cnnviz.files.aerial import aerial_picture
 from cnnviz.files.networks.network_file import save_network
+from cnnviz.files.prepare import prepare_drawing
 from cnnviz.files.prepare.regions import in_picture
 from cnnviz.files.prepare.tidying.morphology import connected_components
 from cnnviz.files.samples import NUMBERS, sample, samples_for
@@ -186,3 +187,21 @@ def test_samples_are_taken_by_name_unless_a_file_has_it():
     assert "spoken-1 is not a picture" in run("detect spoken-1", status=1)
     written([(20, 20, "58")], (200, 100), 50)[0].save("number-0", "PNG")
     assert run("detect number-0 --json")[0]["text"] == "58"
+
+
+@pytest.mark.parametrize("count", [3, 4, 5])
+@pytest.mark.parametrize("gap", [0.3, 0.4, 0.5])
+def test_bare_ones_close_together_are_counted_on_a_page_and_on_the_pad(count, gap):
+    network, places = cnnviz.load("numbers"), 1 + 0.5 * gap * np.arange(count)
+    strokes, page = (
+        tuple(np.array([[x, 0.25], [x, 0.75]]) for x in places),
+        Image.new("L", (600, 200)),
+    )
+    for stroke in strokes:
+        ImageDraw.Draw(page).line((200 * stroke).ravel().tolist(), 255, 6)
+    found = cnnviz.detect(page, network)
+    assert [each.label for each in found] == ["1"] * count
+    assert [(each.box[0] + each.box[2]) / 400 for each in found] == pytest.approx(places, abs=0.05)
+    prepared = prepare_drawing(strokes, network)
+    corners = in_picture(network.trace(prepared.x).answer.corners, prepared.region)
+    assert sorted(corners[:, ::2].mean(axis=1)) == pytest.approx(places, abs=0.05)

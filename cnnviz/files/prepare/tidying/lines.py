@@ -26,6 +26,8 @@ PEN = 0.08
 MARGIN = 6
 # A drawing counts as at least this share of the pad high, or its first dot would fill the input.
 LOWEST_DRAWING = 0.12
+# Writing with crowded 1s is stretched to so many times its width.
+WIDER = 1.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +70,21 @@ def draw_lines(strokes: Strokes, size: Pair, line_height: int) -> tuple[Array, R
     heights = np.array([highs[row, 1].max() - lows[row, 1].min() for row in meet])
     low, high, pen = lows.min(axis=0), highs.max(axis=0), PEN * line_height
     tall = max(_usual_height(heights), LOWEST_DRAWING)
-    scale = _scale((high - low)[::-1], tall, size, line_height - pen)
+    stretch = np.array([_widening(lows, highs, tall), 1])
+    scale = stretch * _scale(((high - low) * stretch)[::-1], tall, size, line_height - pen)
     extent = np.array(size[::-1]) / scale
     corner = (low + high - extent) / 2
-    return draw_segments((segments_of(strokes) - corner) * scale, size, pen), spanning(
-        corner, extent
-    )
+    ink = draw_segments((segments_of(strokes) - corner) * scale, size, pen)
+    return ink, spanning(corner, extent)
+
+
+def _widening(lows: Array, highs: Array, tall: float) -> float:
+    """Three bare 1s close together would share the detector's cells. The corners are x and y."""
+    widths, heights = (highs - lows).T
+    middles = ((lows + highs) / 2 / tall)[(widths < 0.35 * heights) & (heights > 0.6 * tall)]
+    across, down = (middles[:, None] - middles).T
+    follows = (across > 0.1) & (across < 0.55) & (abs(down) < 0.3)
+    return WIDER if (follows.any(axis=0) & follows.any(axis=1)).any() else 1
 
 
 def _scale(extent: Array | tuple[int, ...], tall: float, size: Pair, line_height: float) -> float:
@@ -127,7 +138,11 @@ def _lines_in(
     searched = region_of(slice(box[1], box[3]), slice(box[0], box[2]), whole[::-1])
     heights = (components.ends - components.starts)[kept, 0] - 2
     height = max(_usual_height(heights), _usual_height(components.extents[kept]) / 6, 3)
-    return Lines(ink[crop], within(searched, region_of(*crop, ink.shape)), height)
+    region, ink = within(searched, region_of(*crop, ink.shape)), ink[crop]
+    stretch = _widening(components.starts[kept, ::-1], components.ends[kept, ::-1], height)
+    size = round(stretch * ink.shape[1]), len(ink)
+    wider = Image.fromarray(ink).resize(size, Image.Resampling.BILINEAR)
+    return Lines(np.asarray(wider), region, height)
 
 
 def _without_ruled_lines(grey: Array) -> Array:
