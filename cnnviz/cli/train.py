@@ -201,7 +201,7 @@ def _data_for(lender: "Network", source: str, keeps_size: bool) -> "DataSet":
 
     if not keeps_size:
         with progress_bar("Looking at the pictures") as progress:
-            own = load_data(source, progress=progress)
+            own = load_data(source, progress=progress, only_test=True)
         lender = lender.with_input(input_for(lender.architecture, own))
     return load_with_progress(source, lender)
 

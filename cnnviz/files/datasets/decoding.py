@@ -50,12 +50,11 @@ def enough_for(shape: Shape, preparation: Preparation) -> int | None:
 def read_if_possible(files: Files, path: Parts, enough: int | None) -> PictureFile | None:
     """A JPEG may be decoded smaller, down to `enough` pixels a side."""
     try:
-        with files.open(path) as file:
-            content = file.read(SMALL_BYTES)
-            if len(content) < SMALL_BYTES:
-                image = _small_picture(content, enough) or read_picture(io.BytesIO(content), enough)
-            else:
-                content += file.read(CHECKED_BYTES - SMALL_BYTES)
+        content = files.read(path, SMALL_BYTES)
+        image = _small_picture(content, enough)
+        if image is None:
+            with files.open(path) as file:
+                content = file.read(CHECKED_BYTES)
                 file.seek(0)
                 image = read_picture(file, enough)
     except (UserError, OSError, *UNPACKING_FAULTS):
@@ -65,6 +64,8 @@ def read_if_possible(files: Files, path: Parts, enough: int | None) -> PictureFi
 
 def _small_picture(content: bytes, enough: int | None) -> Image.Image | None:
     """Just what `read_picture` would give, or None."""
+    if len(content) == SMALL_BYTES:
+        return None
     header, pixels = _png_parts(content) if content.endswith(PNG_END) else _jpeg_parts(content)
     format = _format_of(header, min(enough or SMALL_SIDE, SMALL_SIDE))
     if format is None:

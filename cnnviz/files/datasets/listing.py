@@ -7,11 +7,11 @@ import os
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, cast
 
 from cnnviz.core.arrays import Progress
 from cnnviz.core.data import LeftOut
@@ -29,6 +29,8 @@ UNPACKING_FAULTS = (
 )
 # Pictures hardly shrink in a zip. What shrinks by more than this is a bomb, if it is also large.
 PACKING = 100
+# Windows would change line ends, and elsewhere a pipe would wait for ever.
+READ_AT_ONCE = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 UTF8_FLAG = 0x800
 TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz")
 
@@ -38,6 +40,31 @@ class Files:
     # Sorted.
     paths: list[Parts]
     open: Callable[[Parts], IO[bytes]]
+
+    @contextmanager
+    def unpacked(self, path: Parts) -> Iterator[IO[bytes]]:
+        """As `open`, and what is in a .gz."""
+        with self.open(path) as file:
+            is_packed = path[-1].lower().endswith(".gz")
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_packed else file
+
+    def read(self, path: Parts, most: int) -> bytes:
+        """Its first bytes."""
+        with self.open(path) as file:
+            return file.read(most)
+
+
+@dataclass(frozen=True)
+class FilesOnDisk(Files):
+    folder: str
+
+    def read(self, path: Parts, most: int) -> bytes:
+        """Making a Path and a file object would take four times as long as a small file's bytes."""
+        descriptor = os.open(os.sep.join((self.folder, *path)), READ_AT_ONCE)  # noqa: PTH118
+        try:
+            return os.read(descriptor, most)
+        finally:
+            os.close(descriptor)
 
 
 def shown(path: Parts) -> str:
@@ -50,15 +77,13 @@ def skipping(reason: str, paths: Sequence[Parts]) -> list[LeftOut]:
 
 
 def files_at(folder: Path, paths: list[Parts]) -> Files:
-    top = os.fspath(folder)
-
     def open_file(parts: Parts) -> IO[bytes]:
-        path = os.sep.join((top, *parts))  # noqa: PTH118 - a Path takes longer than a small file
-        if not os.path.isfile(path):  # noqa: PTH113 - opening a pipe would wait for ever
+        path = folder.joinpath(*parts)
+        if not path.is_file():  # Opening a pipe would wait for ever.
             raise UserError("it is not an ordinary file.")
-        return open(path, "rb")  # noqa: PTH123
+        return path.open("rb")
 
-    return Files(sorted(paths), open_file)
+    return FilesOnDisk(sorted(paths), open_file, str(folder))
 
 
 def files_in_folder(folder: Path, progress: Progress) -> Files:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -104,6 +104,34 @@ def spelling_notes(pairs: Mapping[str, str], split: str) -> list[str]:
     return []
 
 
+class Sides(NamedTuple):
+    """Which examples are for training, and which for the test. No copy lies on the other side."""
+
+    for_training: Array
+    # May be empty, if there is nothing to set aside.
+    for_test: Array
+    is_set_aside: bool
+    left_out: list[LeftOut]
+
+
+def choose_sides(
+    own_test: Array, labels: Array, first: Array, checksums: Array, noun: str
+) -> Sides:
+    """The set's own test split, or else a fifth. `first` is as `first_copies` gives it."""
+    for_training = ~own_test | own_test.all()
+    leaked = ~for_training & np.isin(first, first[for_training])
+    reason = f"of the test split, for being the same as a training {noun}"
+    left_out = [LeftOut(reason, int(leaked.sum()))] if leaked.any() else []
+    if (for_test := ~for_training & ~leaked).any():
+        return Sides(for_training, for_test, False, left_out)
+    for_test = _set_aside(labels, for_training, first, checksums)
+    return Sides(for_training & ~for_test, for_test, True, left_out)
+
+
+def look_alike_notes(classes: Sequence[str]) -> list[str]:
+    return [f"{listed(pair)} are taken as two classes." for pair in look_alikes(classes)[:3]]
+
+
 def split_data(
     name: str,
     classes: tuple[str, ...],
@@ -119,36 +147,35 @@ def split_data(
     """The data set, with no picture on both sides. `for_test` marks its own test split, if any."""
     noun = preparation.medium
     check_classes(classes, noun)
-    first, left_out, notes = first_copies(digests), list(left_out), list(notes)
-    if for_test.all():
-        for_test = ~for_test
-    for_training = ~for_test
-    leaked = for_test & np.isin(first, first[for_training])
-    for_test = for_test & ~leaked
-    if leaked.any():
-        reason = f"of the test split, for being the same as a training {noun}"
-        left_out.append(LeftOut(reason, int(leaked.sum())))
-    is_set_aside = not for_test.any()
-    if is_set_aside:
-        for_test = set_aside(whole.labels, for_training, first, checksums)
-        if not for_test.any():
-            notes.append(f"Each class is one {noun} over and over, so the test proves nothing.")
-            first = np.arange(len(first))
-            for_test = set_aside(whole.labels, for_training, first, checksums)
-        if not for_test.any():
-            raise UserError(f"it has one {noun} of each class. Training and testing need two.")
+    first, notes = first_copies(digests), list(notes)
+    for_training, for_test, is_set_aside, leaks = choose_sides(
+        for_test, whole.labels, first, checksums, noun
+    )
+    if not for_test.any():
+        notes.append(f"Each class is one {noun} over and over, so the test proves nothing.")
+        first = np.arange(len(first))
+        for_test = _set_aside(whole.labels, for_training, first, checksums)
         for_training &= ~for_test
-    is_copy = (first != np.arange(len(first))) & ~leaked
+    if not for_test.any():
+        raise UserError(f"it has one {noun} of each class. Training and testing need two.")
+    is_copy = (first != np.arange(len(first))) & (for_training | for_test)
     if is_copy.any():
         disputed = np.count_nonzero(is_copy & (whole.labels != whole.labels[first]))
         notes.append(
             f"Copies of other {noun}s: {is_copy.sum():,}, each in the same split as its original."
             + (f" Of those, {disputed:,} have another class than it." if disputed else "")
         )
-    notes += [f"{listed(pair)} are taken as two classes." for pair in look_alikes(classes)[:3]]
+    notes += look_alike_notes(classes)
     train, test = _chosen(whole, for_training), _chosen(whole, for_test)
     return DataSet(
-        name, classes, train, test, preparation, tuple(left_out), is_set_aside, notes=tuple(notes)
+        name,
+        classes,
+        train,
+        test,
+        preparation,
+        (*left_out, *leaks),
+        is_set_aside,
+        notes=tuple(notes),
     )
 
 
@@ -160,7 +187,7 @@ def _chosen(whole: Split, mask: Array) -> Split:
     return whole.take(numbers)
 
 
-def set_aside(labels: Array, among: Array, first: Array, checksums: Array) -> Array:
+def _set_aside(labels: Array, among: Array, first: Array, checksums: Array) -> Array:
     """Marks the fifth of each class with the lowest checksums, and their copies. So evaluating
     later is fair, even after a few pictures have been added, removed or renamed."""
     numbers = np.flatnonzero(among)

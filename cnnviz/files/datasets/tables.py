@@ -1,7 +1,6 @@
 """CSV tables with a picture in each row, as Kaggle's sets of digits come."""
 
 import csv
-import gzip
 import io
 import itertools
 import math
@@ -9,6 +8,7 @@ import operator
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, NamedTuple
 
@@ -34,6 +34,8 @@ MOST_OTHER_COLUMNS = 3
 LONGEST_LINE = 8 * 1024**2
 # The columns are told apart by so many rows.
 SURVEYED_ROWS = 200
+# What most tables hold. Looking these up is far quicker than parsing them.
+LEVELS = {str(level): level for level in range(256)}
 LABEL_HEADING = re.compile(r"labels?|class(es)?|target|y", re.I)
 MISSING = re.compile(r"nan|n/?a|null|none|#.+", re.I)
 NUMBER_HEADING = re.compile(r"|(image|row)?[ _]?id|index|unnamed: 0", re.I)
@@ -100,18 +102,16 @@ def from_tables(name: str, files: Files, progress: Progress) -> DataSet:
 
 
 def _read_table(files: Files, path: Parts, progress: Progress) -> PixelTable:
-    with files.open(path) as file:
-        content = gzip.GzipFile(fileobj=file) if path[-1].lower().endswith(".gz") else file
-        try:
-            with io.TextIOWrapper(content, "utf-8-sig") as text:
-                return _table_of(_rows(text, progress))
-        except UnicodeDecodeError as error:
-            raise NotPixels("it is not UTF-8 text. Save it again as CSV UTF-8.") from error
-        except NotPixels:
-            raise
-        except (UserError, csv.Error) as error:
-            place = f"{as_text(path[-1])}: " if len(files.paths) > 1 else ""
-            raise UserError(f"{place}{error}") from error
+    try:
+        with files.unpacked(path) as file, io.TextIOWrapper(file, "utf-8-sig") as text:
+            return _table_of(_rows(text, progress))
+    except UnicodeDecodeError as error:
+        raise NotPixels("it is not UTF-8 text. Save it again as CSV UTF-8.") from error
+    except NotPixels:
+        raise
+    except (UserError, csv.Error) as error:
+        place = f"{as_text(path[-1])}: " if len(files.paths) > 1 else ""
+        raise UserError(f"{place}{error}") from error
 
 
 def _rows(text: IO[str], progress: Progress) -> Iterator[TableRow]:
@@ -141,12 +141,12 @@ def _table_of(rows: Iterator[TableRow]) -> PixelTable:
         raise NotPixels("it has no rows of pixels. Each row should be a label and a picture.")
     width = len(headings or first[0].cells)
     columns, label = _columns(headings, [_padded(row, width) for row in first], width)
-    pixels_of = operator.itemgetter(*columns)
+    pixels_of, last = operator.itemgetter(*columns), max(columns)
     pictures, labels, size = [], {}, 0
     for row in itertools.chain(first, rows):
         if row.cells == headings:  # Two files were joined.
             continue
-        if not max(columns) < len(row.cells) <= width:
+        if not last < len(row.cells) <= width:
             raise UserError(f"line {row.line} has {len(row.cells)} cells, and not {width}.")
         pictures.append(_pixels(pixels_of(row.cells), row.line, columns))
         check_size(size := size + pictures[-1].nbytes)
@@ -245,6 +245,8 @@ def _number(cell: str) -> float:
 
 
 def _pixels(cells: Sequence[str], line: int, columns: list[int]) -> Array:
+    with suppress(KeyError):
+        return np.frombuffer(bytes(operator.itemgetter(*cells)(LEVELS)), np.uint8)
     try:
         values = np.array(cells, float)
     except ValueError:

@@ -1,7 +1,6 @@
 """CSV tables with a text and its class in each row."""
 
 import csv
-import gzip
 import io
 import itertools
 import re
@@ -39,9 +38,8 @@ class NotTexts(UserError):
 
 def holds_texts(files: Files, path: Parts) -> bool:
     """Whether most of a table's first lines have words, and are not mostly numbers."""
-    with files.open(path) as file:
-        content = gzip.GzipFile(fileobj=file) if path[-1].lower().endswith(".gz") else file
-        start = content.read(LONGEST_LINE // 16).decode(errors="replace")
+    with files.unpacked(path) as file:
+        start = file.read(LONGEST_LINE // 16).decode(errors="replace")
     lines = [line for line in start.splitlines() if any(map(str.isalnum, line))][:20]
     is_wordy = [
         len(re.findall(r"\d+", line)) < FEWEST_PIXELS and bool(LETTER.search(line))

@@ -1,6 +1,5 @@
 """A data set of texts: tables, a file of lines for each class, or a subfolder for each class."""
 
-import gzip
 import hashlib
 import itertools
 import math
@@ -54,9 +53,8 @@ class TextReader:
 
     def content(self, path: Parts) -> str:
         self.progress(0)
-        with self.files.open(path) as file:
-            unpacked = gzip.GzipFile(fileobj=file) if path[-1].lower().endswith(".gz") else file
-            content = unpacked.read(limits.TEXT_SET_BYTES - self.size + 1)
+        with self.files.unpacked(path) as file:
+            content = file.read(limits.TEXT_SET_BYTES - self.size + 1)
         self.size += len(content)
         if self.size > limits.TEXT_SET_BYTES:
             most = limits.TEXT_SET_BYTES // 1024**2

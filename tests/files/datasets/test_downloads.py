@@ -11,10 +11,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from cnnviz.errors import Cancelled, UserError
 from cnnviz.files.datasets import load_data
 from cnnviz.files.datasets.downloads import DOWNLOADS
+from tests.marked import HEIGHT, NAMES, WIDTH, blocks, voc_text
 from tests.senses import REVIEWS, encoded, review_files, tone
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 10, 3, 32, 32), np.uint8)
@@ -137,6 +139,21 @@ def test_githubs_zip_is_checked_by_its_files_however_it_is_packed(serve):
     server.content = zip_of(RECORDINGS | {"more/9_eve_9.wav": b"x"}, zipfile.ZIP_STORED)
     data = load_data("fsdd")
     assert (data.classes, len(data.train), len(data.test), data.skipped) == (("0", "1"), 30, 10, 0)
+
+
+def test_the_blood_cells_come_with_boxes_and_their_own_split(serve):
+    scenes, files = list(blocks(8)), {"BCCD/ImageSets/Main/test.txt": b"Blood_6\nBlood_7\n"}
+    for number, (picture, _, rows) in enumerate(scenes):
+        Image.fromarray(picture).save(jpeg := io.BytesIO(), "JPEG")
+        files[f"BCCD/JPEGImages/Blood_{number}.jpg"] = jpeg.getvalue()
+        files[f"BCCD/Annotations/Blood_{number}.xml"] = voc_text(rows).encode()
+    sums = [f"{hashlib.sha256(files[n]).hexdigest()}  {n}\n" for n in sorted(files)]
+    beside = {"example.jpg": jpeg.getvalue(), "test.csv": b"filename,cell_type"}
+    server = serve("bccd", zip_of(files | beside), "".join(sums).encode())
+    data = load_data("bccd", (1, HEIGHT, WIDTH))
+    assert (data.classes, len(data.train), data.skipped, server.requests) == (NAMES, 6, 0, 1)
+    in_pixels = data.test.labels[:, :2] * [1, WIDTH, HEIGHT, WIDTH, HEIGHT]
+    np.testing.assert_allclose(in_pixels, [rows for _, _, rows in scenes[6:]], atol=1e-3)
 
 
 def test_the_sentences_come_in_a_tar_and_a_folder_of_that_name_comes_first(

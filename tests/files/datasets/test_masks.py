@@ -123,6 +123,22 @@ def test_pascal_voc_has_masks_with_ignored_rims_and_boxes_too(tmp_path):
     assert load_data(tmp_path, task=Detection()).classes == ("bright", "dim")
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        '"{0}:{1},{2},{3}::"',
+        '"{0}:{1}","{2}","{3}::"',
+        '"{1} {2} {3} {0}"',
+        '"{0}","{1}","{2}","{3}"',
+    ],
+)
+def test_a_list_of_colours_keeps_its_names_in_a_spreadsheets_quotes(tmp_path, line):
+    write(tmp_path, lambda mask: np.array(COLOURS, np.uint8)[mask])
+    rows = (line.format(name, *colour) for name, colour in zip("xyz", COLOURS, strict=True))
+    put(tmp_path / "labelmap.txt", "\n".join(['"# label:color_rgb:parts"', *rows]))
+    assert load_data(tmp_path).classes == ("x", "y", "z")
+
+
 def test_unmatched_files_are_counted_and_named(tmp_path):
     write(tmp_path)
     put(tmp_path / "classes.txt", "ground\nbright\ndim")

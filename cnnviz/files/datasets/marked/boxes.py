@@ -8,7 +8,6 @@ import numpy as np
 from cnnviz import limits
 from cnnviz.core.arrays import Array, Pair, Progress, Shape
 from cnnviz.core.data import DataSet, Split, digest
-from cnnviz.core.pairing import listed, look_alikes
 from cnnviz.core.preparation import Preparation
 from cnnviz.core.tasks import Detection
 from cnnviz.core.tasks.detection import stacked_boxes
@@ -17,7 +16,7 @@ from cnnviz.files.datasets.listing import Files, Parts, shown, skipping
 from cnnviz.files.datasets.marked.annotations import Annotations, NamedBox, plain_name
 from cnnviz.files.datasets.marked.paths import is_mask_path, own_test_split, roles_for
 from cnnviz.files.datasets.marked.reading import has_colour, opened, sides_of, spread_over
-from cnnviz.files.datasets.splitting import Role, check_size
+from cnnviz.files.datasets.splitting import check_size, look_alike_notes
 from cnnviz.files.ordering import natural_order
 from cnnviz.files.pictures import is_picture
 from cnnviz.files.prepare.regions import boxes_in_region
@@ -65,12 +64,13 @@ def from_boxes(
         np.reshape([(numbers[b.name], *b.corners) for b in own], (-1, 5)) for own in kept.values()
     )
     labels = stacked_boxes([boxes_in_region(*pair) for pair in zip(rows, regions, strict=True)])
-    tested, notes = own_test_split(roles_for(files, kept, "Main") | _own_roles(found, kept))
+    stated = {path: role for path, role in found.roles.items() if path in kept}
+    tested, notes = own_test_split(roles_for(files, kept, "Main") | stated)
     sides = sides_of([path in tested for path in kept], digests)
     whole = Split(pictures[: len(kept)], labels)
     unmarked = [p for p in files.paths if is_picture(p) and p not in found.boxes]
     left_out = skipping("pictures with no annotation", [p for p in unmarked if not is_mask_path(p)])
-    notes += [f"{listed(pair)} are taken as two classes." for pair in look_alikes(classes)[:3]]
+    notes += look_alike_notes(classes)
     return DataSet(
         name,
         classes,
@@ -82,10 +82,6 @@ def from_boxes(
         notes=(f"The boxes are in {found.format}'s format.", *notes, *found.notes),
         task=Detection(),
     )
-
-
-def _own_roles(found: Annotations, kept: dict[Parts, list[NamedBox]]) -> dict[Parts, Role]:
-    return {path: role for path, role in found.roles.items() if path in kept}
 
 
 def _classes(found: Annotations, used: set[str]) -> tuple[str, ...]:

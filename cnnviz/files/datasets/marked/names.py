@@ -35,15 +35,22 @@ def listed_names(files: Files) -> tuple[str, ...]:
 def named_colours(files: Files) -> dict[tuple[int, int, int], str]:
     """From a table, from CVAT's road:128,64,128:: or from CamVid's 128 64 128 road."""
     for path in _called(files, COLOUR_LIST):
-        lines = [line for line in text_in(files, path).splitlines() if not line.startswith("#")]
+        lines = [_unwrapped(line) for line in text_in(files, path).splitlines()]
         named, columns = {}, None
-        for row in map(_cells, lines):
+        for row in (_cells(line) for line in lines if not line.startswith("#")):
             if (entry := _named_colour(row, columns)) is not None:
                 named[entry[0]] = entry[1]
             columns = columns or _columns(row)
         if named:
             return named
     return {}
+
+
+def _unwrapped(line: str) -> str:
+    """A spreadsheet knows no colons or spaces between cells, so its quotes may hold several."""
+    if re.match(r'\s*"(#|[^"]*:[0-9]+"?,|[0-9]+ +[0-9]+ +[0-9]+\s)', line):
+        return line.replace('"', "").strip()
+    return line
 
 
 def _cells(line: str) -> list[str]:

@@ -8,11 +8,11 @@ import numpy as np
 from PIL import Image
 
 from cnnviz import limits
-from cnnviz.core.arrays import Array, Pair
-from cnnviz.core.data import LeftOut, first_copies
+from cnnviz.core.arrays import Pair
+from cnnviz.core.data import first_copies
 from cnnviz.errors import UserError
 from cnnviz.files.datasets.listing import UNPACKING_FAULTS, Files, Parts, shown
-from cnnviz.files.datasets.splitting import set_aside
+from cnnviz.files.datasets.splitting import Sides, choose_sides
 from cnnviz.files.pictures import read_picture, stored_size
 
 # What sets right a picture that EXIF turns by a quarter, by the turn that it undoes.
@@ -80,27 +80,15 @@ def spread_over(paths: Sequence[Parts], count: int) -> Sequence[Parts]:
     return paths[:: -(-len(paths) // count) or 1]
 
 
-class Sides(NamedTuple):
-    for_training: Array
-    for_test: Array
-    is_set_aside: bool
-    left_out: list[LeftOut]
-
-
 def sides_of(own_test: Sequence[bool], digests: Sequence[bytes]) -> Sides:
     """Which pictures are for training and which for the test, with no picture on both sides."""
     if len(digests) < 3:
         raise UserError(f"it has {len(digests)} marked pictures that can be used, and needs three.")
-    first, for_test = first_copies(digests), np.array(own_test, bool)
-    for_test &= not for_test.all()
-    for_training = ~for_test
-    leaked = for_test & np.isin(first, first[for_training])
-    reason = "of the test split, for being the same as a training picture"
-    left_out = [LeftOut(reason, int(leaked.sum()))] if leaked.any() else []
-    if (for_test & ~leaked).any():
-        return Sides(for_training, for_test & ~leaked, False, left_out)
     checksums = np.array([int.from_bytes(digest[:4]) for digest in digests])
-    for_test = set_aside(np.zeros(len(first), np.int64), for_training, first, checksums)
-    if not for_test.any():
+    one_class = np.zeros(len(digests), np.int64)
+    sides = choose_sides(
+        np.array(own_test, bool), one_class, first_copies(digests), checksums, "picture"
+    )
+    if not sides.for_test.any():
         raise UserError("its pictures are all the same, so none can be kept for the test.")
-    return Sides(for_training & ~for_test, for_test, True, left_out)
+    return sides
