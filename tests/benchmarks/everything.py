@@ -50,8 +50,9 @@ COMMANDS = {
     "convert {deep} out.py": (0.4, 0.6),
     "evaluate digits --data {grey_png}": (1.2, 2),
     "evaluate digits --data {grey_jpeg}": (1.2, 2),
-    "evaluate photos --data {colour_png}": (1.5, 2),
-    "evaluate photos --data {colour_jpeg}": (1.5, 2),
+    # Testing 4,000 pictures with this network is a second of arithmetic.
+    "evaluate photos --data {colour_png}": (1.5, 3),
+    "evaluate photos --data {colour_jpeg}": (1.5, 3),
     "evaluate {deep} --data {npz}": (1.5, 10),
     "train digits --data mnist --epochs 1 --amount {x3000} --out out.cnnviz": (2, 3),
     "train colour --data {colour_jpeg} --epochs 1 --out out.cnnviz": (3, 8),
@@ -87,7 +88,12 @@ def epoch(digits, mnist, times):
     return run
 
 
-# A function's parameters name its inputs. It has been imported and compiled before it is timed.
+def feature_picture(deep):
+    network = cnnviz.load(deep)  # Afresh, as each network remembers its pictures.
+    return cnnviz.feature_picture(network, network.layers[-6].name, 0)
+
+
+# A function's parameters name its inputs. Its imports are not timed.
 FUNCTIONS = {
     "load .cnnviz": (lambda deep: cnnviz.load(deep), 0.02, 0.1),
     "load .toml": (lambda deep_layers: cnnviz.load(deep_layers), 0.02, 0.1),
@@ -102,7 +108,7 @@ FUNCTIONS = {
     "with_random_weights": (lambda net: net.with_random_weights(1), 0.008, 0.05),
     "detect": (lambda photo: cnnviz.detect(photo, cnnviz.load("numbers")), 0.15, 0.4),
     "segment": (lambda aerial: cnnviz.segment(aerial, cnnviz.load("roads")), 0.3, 2),
-    "feature_picture": (lambda net: cnnviz.feature_picture(net, net.layers[-6].name, 0), 1, 5),
+    "feature_picture": (feature_picture, 1, 5),
     "adversarial": (lambda net, x: cnnviz.adversarial(net, x, None, 0.1), 1, 5),
     "maps": (lambda trace: cnnviz.maps(trace), 0.3, 1),
     "maps, grad-cam": (lambda trace: cnnviz.maps(trace, what="grad-cam"), 0.1, 0.3),
@@ -165,17 +171,19 @@ def call(function, inputs):
     return lambda: function(**given, **({"out": next(outs)} if "out" in names else {}))
 
 
-def timed(work, clock):
-    """Again if it had to import or compile something, which a user waits for only once."""
+def timed(work, clock, warm_up):
+    """Again if it had to compile something, which a user waits for only once."""
 
-    def ready():
-        kernels = Path(os.environ.get("NUMBA_CACHE_DIR") or cnnviz.__path__[0]).rglob("*.nbc")
-        return len(sys.modules), len(list(kernels))
+    def kernels():
+        return set(Path(os.environ.get("NUMBA_CACHE_DIR") or cnnviz.__path__[0]).rglob("*.nbc"))
 
-    before, began = ready(), clock()
-    work()
-    seconds = clock() - began
-    return seconds if ready() == before else timed(work, clock)
+    def once():
+        began = clock()
+        work()
+        return clock() - began
+
+    before, seconds = kernels(), once()
+    return once() if warm_up or kernels() != before else seconds
 
 
 def own_rows(folder, seed, words, clock):
@@ -187,7 +195,9 @@ def own_rows(folder, seed, words, clock):
             for size, budget in zip(SIZES, budgets, strict=False):
                 inputs[size].folder.mkdir(exist_ok=True)
                 try:
-                    seconds = timed(runner(job, inputs[size]), clock)
+                    seconds = timed(
+                        runner(job, inputs[size]), clock, runner is call and size == "small"
+                    )
                 except Exception:
                     traceback.print_exc()
                     seconds = float("inf")

@@ -1,36 +1,23 @@
-"""Accuracy and speed of preparing pictures: python -m tests.benchmarks.pictures
+"""Accuracy of preparing pictures: python -m tests.benchmarks.pictures
 
 The figures for other people's files need CNNVIZ_TEST_DATA.
 """
 
 import itertools
 import os
-import statistics
-import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 import cnnviz
 from cnnviz.files.datasets import load_data
 from cnnviz.files.pictures import PICTURE_SUFFIXES, open_picture
-from cnnviz.files.prepare import Adjustments, prepare_drawing, prepare_picture
+from cnnviz.files.prepare import Adjustments, prepare_picture
 from cnnviz.files.samples import sample
 from tests import scenes
 
 # Tidying was never tuned on the pictures of this seed.
 HELD_OUT_SEED = 2027
-
-
-def timed(title, work, repeats=5):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(1000 * (time.perf_counter() - start))
-    print(f"{title}: {statistics.median(times):.1f} ms (median of {repeats}; first {times[0]:.1f})")
 
 
 def close_photos(answer, digits):
@@ -52,29 +39,12 @@ def main():
         prepared = prepare_picture(image, digits, Adjustments(**adjustments))
         return None if prepared.blank else digits.trace(prepared.x).prediction
 
-    three = sample("drawn-3").strokes
-    digits.trace(prepare_drawing(three, digits).x)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "photo.jpg")
-        large = np.asarray(scenes.squared(three, random).resize((4000, 3000)))
-        grain = random.integers(0, 12, large.shape, np.uint8)
-        exif = Image.Exif()
-        exif[0x0112] = 6
-        stored = Image.fromarray(np.minimum(large, 243) + grain).rotate(90, expand=True)
-        stored.save(path, quality=92, exif=exif)
-        title = f"12-megapixel JPEG of a 3, {path.stat().st_size / 1e6:.1f} MB, file to answer"
-        timed(title, lambda: answer(open_picture(path)))
-        print("  read as", answer(open_picture(path)))
-    timed("A drawing to an input", lambda: prepare_drawing(three, digits), 200)
-
     drawn = [sample(f"drawn-{digit}") for digit in range(10)]
     right = [answer(s(one.strokes, random)) == one.label for s in scenes.SCENES for one in drawn]
     print(f"Generated pictures of {len(scenes.SCENES)} kinds: {sum(right)} of {len(right)} right")
     blank = [answer(scene((), random)) is None for scene in scenes.PHOTOS for _ in range(5)]
     print(f"Generated empty pages: {sum(blank)} of {len(blank)} called blank")
     close_photos(answer, digits)
-    for name in ("mnist", "fashion", "shapes"):
-        timed(f"Loading {name}", lambda name=name: load_data(name), 3)
 
     if not os.environ.get("CNNVIZ_TEST_DATA"):
         return
@@ -85,7 +55,6 @@ def main():
         print(f"Photos, {title}: {count} of {len(photos)} right ({count / len(photos):.1%})")
     files = [p for p in outside.glob("formats/*/*") if p.suffix in (*PICTURE_SUFFIXES, ".mpo")]
     print(f"Formats: {len([cnnviz.prepare(path, digits) for path in files])} files prepared")
-    timed("Loading cats-and-dogs.zip", lambda: load_data(outside / "cats-and-dogs.zip"), 3)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """From launching the process to a window with a prediction, with and without compiled kernels.
 
-Then two commands, as whole processes.
+Then a first training, as a whole process.
 
 python -m tests.benchmarks.start
 """
@@ -13,9 +13,6 @@ import sys
 import tempfile
 import time
 from itertools import pairwise
-from pathlib import Path
-
-from cnnviz.files.samples import sample
 
 # The app as the command starts it, with a timer that notes each turn of its event loop.
 WATCHED = """
@@ -68,9 +65,6 @@ def command(cache, *arguments):
 
 def commands():
     with tempfile.TemporaryDirectory() as cache:
-        sample("mnist-test-4").image.save(picture := Path(cache) / "4.png")
-        seconds = statistics.median(command(cache, "classify", picture) for _ in range(5))
-        print(f"classify, one small picture: {seconds:.2f} s")
         train = ["train", "digits", "--data=mnist", "--epochs=1", "--amount=64", "--out=a.cnnviz"]
         first, later = (command(cache, *train) for _ in range(2))
         print(
