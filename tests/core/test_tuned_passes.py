@@ -16,6 +16,8 @@ from cnnviz.core.training.compiled.picture import passes as tuned
 from cnnviz.core.training.compiled.picture import program
 from tests import strategies
 
+pytestmark = pytest.mark.usefixtures("guard_zones")
+
 
 def as_if_large():
     return patch.object(architecture, "LARGE", -1)

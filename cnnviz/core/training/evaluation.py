@@ -250,4 +250,6 @@ def warm_up() -> None:
     block = Conv(filters=16, padding=1), ReLU(), MaxPool()
     layers = *block, *block, Flatten(), Dense(units=10)
     network = Network.untrained(Architecture((1, 16, 16), layers))
-    Engine(network, 2 * LANES, training=True, loss="cross_entropy", peaks=["conv1"])
+    engine = Engine(network, 2 * LANES, training=True, loss="cross_entropy", peaks=["conv1"])
+    engine.feed(np.empty((0, *network.input_shape), np.uint8))
+    engine.loader(None)

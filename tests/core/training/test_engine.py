@@ -24,6 +24,8 @@ from cnnviz.core.training.compiled.threads import with_helpers
 from cnnviz.errors import UserError
 from tests import strategies
 
+pytestmark = pytest.mark.usefixtures("guard_zones")
+
 KINDS = [*kinds.KINDS, *strategies.WIRINGS]
 counts = st.sampled_from([2, 3, LANES - 1, LANES, LANES + 1, 2 * LANES + 3])
 losses = st.sampled_from(["cross_entropy", "squared_error"])

@@ -16,6 +16,7 @@ from cnnviz.core.terms import INPUT
 from cnnviz.core.trace import LossName
 from cnnviz.core.training.compiled.compiling import plan_for
 from cnnviz.core.training.compiled.kernels.batches import JOB, BatchJob
+from cnnviz.core.training.compiled.kernels.pictures import load_augmented, load_bytes, load_floats
 from cnnviz.core.training.compiled.kernels.updates import OPTIMIZERS
 from cnnviz.core.training.compiled.layout import aligned_zeros
 from cnnviz.core.training.compiled.plan import STATE_ROWS
@@ -161,6 +162,12 @@ class Engine:
             _check_targets(self._loss, targets, len(pictures))
         self._pictures, self._targets = _bytes_or_floats(pictures), _bytes_or_floats(targets)
 
+    def loader(self, augmentation: Augmentation | None) -> int:
+        """The address of the kernel that reads the fed pictures. Asking for it compiles it."""
+        if self._pictures.dtype != np.uint8:
+            return load_floats.address
+        return (load_augmented if augmentation else load_bytes).address
+
     def run(
         self,
         order: Array,
@@ -190,7 +197,7 @@ class Engine:
         python = self._python_function(failures) if self.slow_layers else None
         job = BatchJob(
             pictures=self._pictures.ctypes.data,
-            are_bytes=self._pictures.dtype == np.uint8,
+            loader=self.loader(augmentation),
             height=self._pictures.shape[2],
             width=self._pictures.shape[3],
             targets=self._targets.ctypes.data,
@@ -208,11 +215,10 @@ class Engine:
             seed=int(seed),
             optimizer=OPTIMIZERS[optimizer],
             decay=float(decay),
-            augment=augmentation is not None,
             **asdict(augmentation or Augmentation()),
         )
         packed, steps = np.array(tuple(job), JOB), math.ceil(len(order) / job.batch_size)
-        held = self, packed, order, rate_array, results, python
+        held = self, self._pictures, self._targets, packed, order, rate_array, results, python
         spaces = self.memory.ctypes.data, 0
         self._code.run(spaces, self._scratch_for(threads), held, steps, packed.ctypes.data)
         if failures:

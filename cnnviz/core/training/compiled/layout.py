@@ -112,7 +112,7 @@ class Border(NamedTuple):
 NO_BORDER = Border()
 
 
-def as_maps(shape: Shape) -> Shape:
+def as_channels(shape: Shape) -> Shape:
     """A row of n units is n maps of 1 × 1."""
     return shape if len(shape) == 3 else (math.prod(shape), 1, 1)
 
@@ -159,9 +159,10 @@ class BatchMaps:
         step = 0 if self.scratch else self.block_size
         return Matrix(corner, self.channels, self.cells, SCRATCH if self.scratch else MEMORY, step)
 
-    def in_all_blocks(self, blocks: int) -> Matrix:
-        """Channels × the cells of every block."""
-        return replace(self.matrix, columns=combined(spaced(blocks, self.block_size), self.cells))
+    def in_blocks(self, blocks: range) -> Matrix:
+        """Channels × the cells of these blocks."""
+        starts = np.array(blocks) * self.block_size
+        return replace(self.matrix, columns=combined(starts, self.cells))
 
     def view(self, memory: Array, block: int) -> Array:
         """A block as (LANES, C, H, W). Not a copy."""

@@ -1,7 +1,9 @@
 """The two matrix products as instructions, and dense layers as calls to them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 
 from cnnviz.core.architecture import Node
 from cnnviz.core.training.compiled.instructions import Instruction, Task
@@ -39,6 +41,8 @@ BACKWARD_TERMS = 64
 WHOLE_TILES = 8 if LANES == 16 else 12
 # A task transposes so many of a dense layer's inputs: whole tiles and whole cache lines.
 FEWEST_INPUTS, MOST_INPUTS = 48, 192
+# With no more weights than this, a dense layer is done block by block, so that no task waits.
+FEW_WEIGHTS = 8192
 # Costs count multiplications of vectors. A narrow tile's are a little slower.
 # Processors with 16 lanes also have twice the registers.
 SQUARE, NARROW = (Tile(4, 4), Tile(8, 2)) if LANES == 16 else (Tile(4, 3), Tile(6, 2))
@@ -130,33 +134,36 @@ def _units(stored: StoredParam) -> list[slice]:
 
 def dense(plan: BatchPlan, node: Node) -> Backward:
     program, params, (source,) = plan.program, plan.params[node.name], node.sources
-    blocks, stored = len(program.blocks), params["weight"]
-    values, out = plan.values[source], plan.output(node.name)
-    weights = stored.matrix
+    values, out, stored = plan.values[source], plan.output(node.name), params["weight"]
+    weights, is_small = stored.matrix, stored.size <= FEW_WEIGHTS
     bias = params["bias"].matrix if "bias" in params else NOTHING
-    inputs, outputs = values.in_all_blocks(blocks), out.in_all_blocks(blocks)
-    program.for_batch(
-        product(outputs[part, ALL], weights[part, ALL], inputs, bias[part, ALL], DENSE_TERMS)
-        for part in _units(stored)
-    )
+
+    def write(tasks_for: Callable[[range], list[Task]]) -> None:
+        if not is_small:
+            program.for_batch(tasks_for(program.blocks))
+        for block in program.blocks if is_small else ():
+            program.for_block(block, *chain(*tasks_for(range(block, block + 1))))
+
+    def forward(blocks: range) -> list[Task]:
+        inputs, outputs = values.in_blocks(blocks), out.in_blocks(blocks)
+        return [
+            product(outputs[part, ALL], weights[part, ALL], inputs, bias[part, ALL], DENSE_TERMS)
+            for part in ([ALL] if is_small else _units(stored))
+        ]
 
     def by_picture(maps: BatchMaps) -> Matrix:
         """Units × pictures, as single numbers."""
-        pictures = combined(spaced(blocks, maps.block_size), spaced(LANES))
+        pictures = combined(maps.in_blocks(program.blocks).columns, spaced(LANES))
         return replace(maps.matrix, columns=pictures[: program.batch_size])
 
     def backward() -> None:
-        grad = plan.grads[node.name]
+        grad, passes_on = plan.grads[node.name], source in plan.needs_grad
         inputs_per_task = max(FEWEST_INPUTS, min(MOST_INPUTS, stored.width // 4))
-        parts = chunks(stored.width, inputs_per_task, FEWEST_INPUTS)
-        tasks: list[Task] = [[] for _ in parts]
-        if source in plan.needs_grad:
+        parts = [ALL] if is_small else chunks(stored.width, inputs_per_task, FEWEST_INPUTS)
+        if passes_on:
             input_grad, add = plan.grad_to_write(source)
-            grads, input_grads = grad.in_all_blocks(blocks), input_grad.in_all_blocks(blocks)
-            for task, part in zip(tasks, parts, strict=True):
-                turned = weights.transposed[part, ALL]
-                task += product(input_grads[part, ALL], turned, grads, NOTHING, BACKWARD_TERMS, add)
         if node.learns:
+            write_bias_grad(plan, node)
             # The inputs again, with a vector's lanes along the units instead of the pictures.
             pictures, vectors = program.batch_size, stored.row_stride // LANES
             transposed_inputs = Matrix(
@@ -164,23 +171,26 @@ def dense(plan: BatchPlan, node: Node) -> Backward:
                 spaced(pictures, LANES),
                 spaced(vectors, pictures * LANES),
             )
-            lanes = combined(transposed_inputs.columns, spaced(LANES))
-            numbers = replace(transposed_inputs, columns=lanes).transposed
-            for task, part in zip(tasks, parts, strict=True):
-                operands = numbers[part, ALL], by_picture(values)[part, ALL]
-                task.append(Instruction(copy_numbers, operands))
+            lanes = combined(transposed_inputs.columns, spaced(LANES))[: stored.width]
+            copy = replace(transposed_inputs, columns=lanes).transposed, by_picture(values)
             # The update will read the gradient, so its room is not to be used again.
             use = by_picture(plan.grads.pop(node.name)), transposed_inputs
             plan.dense_uses.setdefault(node.owner, []).append(use)
-            if "bias" in params:
-                operands = (
-                    replace(bias, start=plan.grad_share(node, "bias")),
-                    grad.in_all_blocks(blocks),
-                )
-                if not plan.bias_cancels(node):
-                    tasks.append([Instruction(add_bias_grad, operands)])
-        program.for_batch(tasks)
 
+        def task_for(part: slice, blocks: range) -> Task:
+            task: Task = []
+            if passes_on:
+                input_grads, turned = input_grad.in_blocks(blocks), weights.transposed
+                operands = input_grads[part, ALL], turned[part, ALL], grad.in_blocks(blocks)
+                task += product(*operands, NOTHING, BACKWARD_TERMS, add)
+            if node.learns:
+                own = slice(blocks.start * LANES, blocks.stop * LANES)
+                task.append(Instruction(copy_numbers, tuple(each[part, own] for each in copy)))
+            return task
+
+        write(lambda blocks: [task_for(part, blocks) for part in parts])
+
+    write(forward)
     return backward
 
 

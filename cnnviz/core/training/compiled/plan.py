@@ -21,7 +21,7 @@ from cnnviz.core.training.compiled.layout import (
     Border,
     Matrix,
     StoredParam,
-    as_maps,
+    as_channels,
     chunks,
     odd_cache_lines,
     spaced,
@@ -134,7 +134,7 @@ class BatchPlan:
             if isinstance(operation := self.operations[node.name], Correlate) and operation.window
         ]
         border = Border(*map(max, zip(NO_BORDER, *borders, strict=True)))
-        maps = BatchMaps(as_maps(self.architecture.shape_of(name)), border, scratch=in_scratch)
+        maps = BatchMaps(as_channels(self.architecture.shape_of(name)), border, scratch=in_scratch)
         self.values[name] = self.program.place(maps)
         return self.values[name]
 
@@ -183,18 +183,14 @@ class BatchPlan:
             self._spare_grads.setdefault(key, []).append(grad)
         return grad
 
-    def cleared(self, size: int) -> int:
-        """Room that holds zeros when a step begins."""
-        start = self.program.allocate(size)
-        self.program.at_start([Instruction(cellwise.fill, (starting_at(start),), size=size)])
-        return start
-
     def grad_share(self, node: Node, key: str) -> int:
         """Cleared room for a part of an array's gradient, laid out as the array is.
 
         The update adds up all the parts, from every shard and every layer that shares the weights.
         """
-        start = self.cleared(self.params[node.name][key].size)
+        size = self.params[node.name][key].size
+        start = self.program.allocate(size)
+        self.program.at_start([Instruction(cellwise.fill, (starting_at(start),), size=size)])
         self.grad_shares.setdefault((node.owner, key), []).append(start)
         return start
 

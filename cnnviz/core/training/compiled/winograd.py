@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product as every_pair
-from itertools import repeat
 
 import numpy as np
 
@@ -28,6 +27,8 @@ from cnnviz.core.training.compiled.kernels.winograd import (
     to_outputs,
 )
 from cnnviz.core.training.compiled.layout import (
+    ALL,
+    CACHE_LINE,
     NOTHING,
     SCRATCH,
     BatchMaps,
@@ -53,6 +54,8 @@ FILTER_TO_POINTS = (
 )
 # A band has about so many stretches, in so many columns. Its points then stay in the cache.
 BAND_STRETCHES, BAND_COLUMNS = 96, 16
+# A task transforms at least so many rows of taps.
+TASK_ROWS = 1536
 # In multiplications of vectors: transforming one stretch of one channel, and one weight.
 STRETCH_COST, WEIGHT_COST = 20, 12
 
@@ -128,10 +131,10 @@ class _Band:
             Instruction(to_outputs, operands, add),
         ]
 
-    def weight_grad(self, filter_grads: Matrix) -> Task:
+    def weight_grad(self, filter_grads: Matrix, add: bool) -> Task:
         """Backward, where the maps that are written are the layer's input."""
         operands = self.written_points, self._own_cells(self.written)
-        products = weight_grad_product(filter_grads, self.written_points, self.patches)
+        products = weight_grad_product(filter_grads, self.written_points, self.patches, add)
         return [Instruction(from_outputs, operands), replace(products, repeats=POINTS)]
 
     def _own_cells(self, maps: BatchMaps) -> Matrix:
@@ -163,62 +166,70 @@ def _bands(
         yield band
 
 
-def _placed(task: Task, block: int, share: int = 0) -> Task:
-    """The first block's task, for another block and with its share of the weights' gradient."""
+def _placed(task: Task, block: int, share: int = 0, is_first: bool = True) -> Task:
+    """The first block's task, for another block and with its share of the weights' gradient.
+
+    A shard's first block begins that share, and the others add to it.
+    """
 
     def placed(each: Instruction) -> Instruction:
         if each.repeats == 1:
             steps = (0 if operand.in_scratch else operand.step for operand in each.operands)
             return each.moved([block * step for step in steps])
         # Of the products, which run for each point, only the weights' gradient leaves the scratch.
-        return each if each.operands[0].in_scratch else each.moved([share], POINTS)
+        if each.operands[0].in_scratch:
+            return each
+        return replace(each.moved([share], POINTS), add=each.add or not is_first)
 
     return [placed(each) for each in task]
 
 
 class _Filters:
-    """The filters as points: for each point, a number for each filter, channel and row of taps."""
+    """The filters as points: at each, the channels written × the rows of taps of those read.
 
-    def __init__(self, plan: BatchPlan, node: Node) -> None:
+    Turned, they are those that lead from the layer's output back to its input.
+    """
+
+    def __init__(self, plan: BatchPlan, node: Node, turned: bool) -> None:
         self.plan, self.stored = plan, plan.params[node.name]["weight"]
-        self.count = self.stored.height * self.stored.width // TAPS
-        self.stride = odd_cache_lines(self.count)
-        # The weights again, with a vector's lanes along those numbers.
-        self.by_tap = plan.program.allocate(TAPS * self.stride)
-        self.task = [Instruction(copy_numbers, self._pair(self.stored.start))]
-        plan.program.at_start(self.task)
-
-    def points(self, turned: bool) -> Matrix:
-        start = self.plan.program.allocate(POINTS * self.stride)
-        mixture = FILTER_TO_POINTS[:, ::-1] if turned else FILTER_TO_POINTS
-        self.task += self._mixed(start, mixture, self.by_tap + spaced(TAPS, self.stride))
-        return self.matrix(start, turned)
-
-    def matrix(self, start: int, turned: bool) -> Matrix:
-        """At the first point: the channels that are written × the rows of those that are read."""
-        filters, channels, _, _ = self.stored.shape
-        by_filter, by_channel = spaced(filters, channels * TAPS), spaced(channels, TAPS)
+        places = np.arange(math.prod(self.stored.shape)).reshape(self.stored.shape)
         if turned:
-            columns = combined(by_filter, spaced(TAPS)[::-1])
-            return Matrix(start, by_channel, columns, step=self.stride)
-        return Matrix(start, by_filter, combined(by_channel, spaced(TAPS)), step=self.stride)
+            places = places.swapaxes(0, 1)[..., ::-1, ::-1]
+        self.height, self.count = len(places), places.size // TAPS
+        self.stride = odd_cache_lines(self.count)
+        self.in_weights = Matrix(0, places[0, 0, 0] - places[0, 0, 0, 0], places[..., 0].ravel())
+        # The weights again, with a row for each tap, so that a vector's lanes lie along the rest.
+        room = plan.program.allocate(TAPS * self.stride)
+        self.by_tap = Matrix(room, spaced(TAPS, self.stride), spaced(self.count))
+        self.parts = chunks(self.count, max(TASK_ROWS, self.count // 8), CACHE_LINE)
 
-    def gathering(self, shares: Array, weight_grad: int) -> Task:
-        """Add up the gradients of the turned points, and make them that of the weights."""
-        mixture = np.tile(FILTER_TO_POINTS[:, ::-1].T, len(shares))
-        rows = combined(shares, spaced(POINTS, self.stride))
-        copy = Instruction(copy_numbers, self._pair(weight_grad)[::-1])
-        return [*self._mixed(self.by_tap, mixture, rows), copy]
-
-    def _pair(self, weights: int) -> tuple[Matrix, Matrix]:
-        return (
-            Matrix(self.by_tap, spaced(TAPS, self.stride), spaced(self.count)),
-            Matrix(weights, spaced(TAPS), spaced(self.count, TAPS)),
+    def points(self) -> Matrix:
+        start = self.plan.program.allocate(POINTS * self.stride)
+        taps, weights = (
+            self.by_tap.start + self.by_tap.rows,
+            self.in_weights.moved(self.stored.start),
         )
+        for part in self.parts:
+            copy = Instruction(copy_numbers, (self.by_tap[ALL, part], weights[ALL, part]))
+            self.plan.program.at_start([copy, *self._mixed(start, FILTER_TO_POINTS, taps, part)])
+        return self.matrix(start)
 
-    def _mixed(self, start: int, mixture: Array, rows: Array) -> Task:
+    def matrix(self, start: int) -> Matrix:
+        """At the first point."""
+        width = self.count // self.height
+        return Matrix(start, spaced(self.height, width), spaced(width), step=self.stride)
+
+    def gathering(self, shares: Array, weight_grad: int) -> Iterator[Task]:
+        """Add up the gradients of the points, and make them that of the weights."""
+        mixture, out = np.tile(FILTER_TO_POINTS.T, len(shares)), self.in_weights.moved(weight_grad)
+        rows = combined(shares, spaced(POINTS, self.stride))
+        for part in self.parts:
+            copy = Instruction(copy_numbers, (out[ALL, part], self.by_tap[ALL, part]))
+            yield [*self._mixed(self.by_tap.start, mixture, rows, part), copy]
+
+    def _mixed(self, start: int, mixture: Array, rows: Array, part: slice) -> Task:
         height, width = mixture.shape
-        vectors = spaced(self.stride // LANES, LANES)
+        vectors = np.arange(part.start, part.stop, LANES)
         out = Matrix(start, spaced(height, self.stride), vectors)
         numbers = Matrix(self.plan.constant(mixture), spaced(height, width), spaced(width))
         return product(out, numbers, Matrix(0, rows, vectors), NOTHING, CONV_TERMS)
@@ -228,7 +239,7 @@ def convolution(plan: BatchPlan, node: Node, operation: Correlate) -> Backward:
     program, (source,), window = plan.program, node.sources, operation.window
     assert window is not None
     values, out = plan.values[source], plan.output(node.name, plan.is_pooled_at_once(node.name))
-    filters, stored_bias = _Filters(plan, node), plan.params[node.name].get("bias")
+    stored_bias = plan.params[node.name].get("bias")
     bias = stored_bias.matrix if stored_bias else NOTHING
     top, left = window.rows.before, window.columns.before
 
@@ -236,7 +247,7 @@ def convolution(plan: BatchPlan, node: Node, operation: Correlate) -> Backward:
         bands = list(_bands(plan, read, written, before, window.dilation))
         return [bands[part] for part in chunks(len(bands), math.ceil(len(bands) / program.parts))]
 
-    points = filters.points(turned=False)
+    points = _Filters(plan, node, turned=False).points()
     tasks = [
         [
             each
@@ -249,28 +260,31 @@ def convolution(plan: BatchPlan, node: Node, operation: Correlate) -> Backward:
 
     def backward() -> None:
         grad, learns = plan.grads[node.name], node.learns
-        passes_on = source in plan.needs_grad
+        filters, passes_on = _Filters(plan, node, turned=True), source in plan.needs_grad
         if passes_on:
-            (input_grad, add), turned = plan.grad_to_write(source), filters.points(turned=True)
+            (input_grad, add), turned = plan.grad_to_write(source), filters.points()
         tasks: list[Task] = []
-        for bands in dealt(
-            grad, values, (window.rows.span - 1 - top, window.columns.span - 1 - left)
-        ):
+        before = window.rows.span - 1 - top, window.columns.span - 1 - left
+        for bands in dealt(grad, values, before):
             tasks.append([])
             for band in bands:
                 tasks[-1].append(band.reading())
                 if passes_on:
                     tasks[-1] += band.writing(input_grad, turned, NOTHING, add)
                 if learns:
-                    tasks[-1] += band.weight_grad(filters.matrix(0, turned=True))
+                    tasks[-1] += band.weight_grad(filters.matrix(0), add=band is not bands[0])
         # Tasks that may run together each add up a gradient of their own.
-        shares = [
-            [plan.cleared(POINTS * filters.stride * learns) for _ in tasks] for _ in program.shards
-        ]
-        program.for_parts(lambda shard, block: map(_placed, tasks, repeat(block), shares[shard]))
+        size = POINTS * filters.stride * learns
+        shares = [[program.allocate(size) for _ in tasks] for _ in program.shards]
+        program.for_parts(
+            lambda shard, block: [
+                _placed(task, block, share, block == program.shards[shard][0])
+                for task, share in zip(tasks, shares[shard], strict=True)
+            ]
+        )
         if learns:
             weight_grad = plan.grad_share(node, "weight")
-            plan.before_updates.append(filters.gathering(np.ravel(shares), weight_grad))
+            plan.before_updates += filters.gathering(np.ravel(shares), weight_grad)
             write_bias_grad(plan, node)
 
     return backward

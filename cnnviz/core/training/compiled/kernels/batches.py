@@ -28,7 +28,8 @@ class BatchJob(NamedTuple):
     """
 
     pictures: int
-    are_bytes: bool
+    # The kernel that puts them into the lanes.
+    loader: int
     height: int
     width: int
     targets: int
@@ -47,7 +48,6 @@ class BatchJob(NamedTuple):
     seed: int
     optimizer: int
     decay: float
-    augment: bool
     # The most that augmentation may do. See training.settings.Augmentation.
     shift: float
     turn: float

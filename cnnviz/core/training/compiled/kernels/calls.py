@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 
 from cnnviz.core import optimizers
 from cnnviz.core.jit import compiler
-from cnnviz.core.training.compiled.kernels.native import FAST_MATH, MATRIX
+from cnnviz.core.training.compiled.kernels.native import FAST_MATH, MATRIX, caller
 
 # An instruction is a row of numbers: these, and then those of each of its operands.
 KERNEL, ADD, CHOICE, SIZE, BLOCK, REPEATS, PLUG_IN, CONSTANT, OTHER_CONSTANT, OPERANDS = range(10)
@@ -51,6 +51,7 @@ class KernelCall(NamedTuple):
 
 
 SIGNATURE = types.void(numba.typeof(KernelCall()))
+call_kernel = caller(SIGNATURE)
 
 
 def _operands(typing: Any, call: Any, count: Any) -> Any:

@@ -13,12 +13,11 @@ import numpy as np
 from numba import types
 
 from cnnviz.core.training.compiled.kernels import calls
-from cnnviz.core.training.compiled.kernels.calls import KernelCall
+from cnnviz.core.training.compiled.kernels.calls import KernelCall, call_kernel
 from cnnviz.core.training.compiled.kernels.native import (
     advance,
     atomic_increment,
     atomic_load,
-    caller,
     claim,
     pointer,
 )
@@ -27,8 +26,6 @@ from cnnviz.core.training.compiled.kernels.native import (
 TAKEN, DONE, COUNTERS = 0, 16, 32
 # How often a waiting thread looks for work before it lets others have the core.
 PATIENCE = 500_000
-
-_call_kernel = caller(calls.SIGNATURE)
 
 
 def _work(
@@ -81,7 +78,7 @@ def _work(
                     step=step,
                     number=number,
                 )
-                _call_kernel(whole[calls.KERNEL], (call,))
+                call_kernel(whole[calls.KERNEL], (call,))
         atomic_increment(done)
         patience = PATIENCE
 

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
-import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 from cnnviz.core.jit import Function
 
@@ -16,17 +15,14 @@ Pointer = Any
 
 # Not fastmath=True, which would let the compiler assume that there is no NaN.
 FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
-INNER: dict[str, Any] = {
-    "error_model": "numpy",
-    "fastmath": FAST_MATH,
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-}
 
 
 def tuned(function: Function) -> Function:
-    """A function that only compiled code calls. It is cached as part of its caller."""
-    return cast(Function, numba.njit(**INNER)(function))
+    """A function that only compiled code calls. It is cached as part of its caller.
+
+    With njit, it would be compiled again for each whole number that it is called with.
+    """
+    return cast(Function, register_jitable(error_model="numpy", fastmath=FAST_MATH)(function))
 
 
 def native(describe: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,11 +1,17 @@
-"""Moving pictures into their lanes, changed at random if asked, and results out of them."""
+"""Moving pictures into their lanes, changed at random if asked, and results out of them.
+
+A loader fills some rows of the input's maps, from the row that the size gives. Bytes go to
+`colours`, which are the same maps with their channels in the order of the bytes. They are scaled
+by a pair of numbers for each channel.
+"""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from cnnviz.core.training.compiled.kernels.batches import BatchJob, LaneBlock, block_of, job_at
-from cnnviz.core.training.compiled.kernels.calls import Kernel, KernelCall, operands
+from cnnviz.core.training.compiled.kernels.batches import BatchJob, block_of, job_at
+from cnnviz.core.training.compiled.kernels.calls import Kernel, KernelCall, call_kernel, operands
 from cnnviz.core.training.compiled.kernels.native import (
     IndexedMatrix,
     Pointer,
@@ -16,8 +22,10 @@ from cnnviz.core.training.compiled.kernels.native import (
     tuned,
 )
 from cnnviz.core.training.compiled.kernels.randomness import hashed, signed_uniform
+from cnnviz.core.training.compiled.kernels.tiles import offsets
 from cnnviz.core.training.compiled.kernels.vectors import (
     LANES,
+    gather,
     if_above,
     load,
     multiply_add,
@@ -25,57 +33,65 @@ from cnnviz.core.training.compiled.kernels.vectors import (
     store,
 )
 
-# So many cells stay in the nearest cache while one picture after another is written to them.
+# So many cells stay in the nearest cache while one picture after another is read from them.
 STRIP = 256
+EVERY_LANE = tuple(range(LANES))
 
 
 @Kernel
 def load_block(call: KernelCall) -> None:
-    """Put some rows of a block's pictures into the input's lanes, and note which lanes hold one.
-
-    Bytes go to `colours`, which are the same maps with their channels in the order of the bytes.
-    They are scaled by a pair of numbers for each channel. The size is the number of the first row.
-    """
-    maps, present, pairs, colours, scratch = operands(call, 5)
-    job, block = job_at(call.job), block_of(call)
+    """Note which lanes hold a picture, and call the job's loader."""
+    (_, present), lanes = operands(call, 2), block_of(call).lanes
     for lane in range(LANES if call.size == 0 else 0):
-        present.start[lane] = lane < block.lanes
-    if not job.are_bytes:
-        _copy_pictures(maps, pointer(job.pictures, np.float32), job, block, call.size)
-    elif not job.augment:
-        _copy_pictures(colours, pointer(job.pictures, np.uint8), job, block, call.size)
-    else:
-        for lane in range(LANES):
-            picture = advance(pointer(job.pictures, np.uint8), _start_of(lane, maps, job, block))
-            key = hashed(hashed(block.key, call.block), lane)
-            _copy_augmented(colours, lane, picture, call.size, job, key, scratch.start)
-    for channel in range(maps.height if job.are_bytes else 0):
-        target, pair = row_start(colours, channel), row_start(pairs, channel)
-        scale, shift = splat(pair[0]), splat(pair[1])
+        present.start[lane] = lane < lanes
+    call_kernel(job_at(call.job).loader, (call,))
+
+
+@tuned
+def _numbers_in_lanes(call: KernelCall) -> Any:
+    """Spare lanes get the last picture, so that their numbers stay as tame as the others'."""
+    block = block_of(call)
+    return offsets(block.order, 0, block.in_batch - call.block * LANES, EVERY_LANE)
+
+
+@Kernel
+def load_floats(call: KernelCall) -> None:
+    (maps,), job, numbers = operands(call, 1), job_at(call.job), _numbers_in_lanes(call)
+    pictures, size = pointer(job.pictures, np.float32), maps.height * job.height * job.width
+    for channel in range(maps.height):
+        target, first = row_start(maps, channel), (channel * job.height + call.size) * job.width
         for cell in range(maps.width):
-            place = maps.columns[cell]
+            store(target, maps.columns[cell], gather(pictures, numbers, size, first + cell))
+
+
+@Kernel
+def load_bytes(call: KernelCall) -> None:
+    _, _, pairs, colours = operands(call, 4)
+    job, numbers = job_at(call.job), _numbers_in_lanes(call)
+    pictures, size = pointer(job.pictures, np.uint8), colours.height * job.height * job.width
+    for channel in range(colours.height):
+        target, first = row_start(colours, channel), (channel * job.height + call.size) * job.width
+        scale, shift = splat(row_start(pairs, channel)[0]), splat(row_start(pairs, channel)[1])
+        for cell in range(colours.width):
+            levels = gather(pictures, numbers, size, first + cell)
+            store(target, colours.columns[cell], multiply_add(levels, scale, shift))
+
+
+@Kernel
+def load_augmented(call: KernelCall) -> None:
+    _, _, pairs, colours, scratch = operands(call, 5)
+    job, numbers = job_at(call.job), _numbers_in_lanes(call)
+    pictures, size = pointer(job.pictures, np.uint8), colours.height * job.height * job.width
+    key = hashed(block_of(call).key, call.block)
+    for lane in range(LANES):
+        picture = advance(pictures, numbers[lane] * size)
+        _copy_augmented(colours, lane, picture, call.size, job, hashed(key, lane), scratch.start)
+    for channel in range(colours.height):
+        target = row_start(colours, channel)
+        scale, shift = splat(row_start(pairs, channel)[0]), splat(row_start(pairs, channel)[1])
+        for cell in range(colours.width):
+            place = colours.columns[cell]
             store(target, place, multiply_add(load(target, place), scale, shift))
-
-
-@tuned
-def _start_of(lane: int, maps: IndexedMatrix, job: BatchJob, block: LaneBlock) -> int:
-    """A spare lane gets a real picture, so that its numbers stay as tame as the others'."""
-    number: int = block.order[lane] if lane < block.lanes else pointer(job.order, np.int64)[0]
-    return number * maps.height * job.height * job.width
-
-
-@tuned
-def _copy_pictures(
-    out: IndexedMatrix, pictures: Pointer, job: BatchJob, block: LaneBlock, top: int
-) -> None:
-    for channel in range(out.height):
-        corner = advance(pictures, (channel * job.height + top) * job.width)
-        for first in range(0, out.width, STRIP):
-            for lane in range(LANES):
-                target = advance(row_start(out, channel), lane)
-                source = advance(corner, _start_of(lane, out, job, block))
-                for cell in range(first, min(first + STRIP, out.width)):
-                    target[out.columns[cell]] = source[cell]
 
 
 @tuned

@@ -124,10 +124,8 @@ def add_weight_grad_kernel(shape: Tile) -> Kernel:
                         values.columns[j],
                     )
                 columns = offsets(out.columns, column, out.width, wide)
-                edges = out.height - row, out.width - column
-                if not call.add:
-                    tiles.clear_tile_totals(tile, out.start, rows, columns, edges[0], edges[1])
-                tiles.add_tile_totals(tile, out.start, rows, columns, edges[0], edges[1])
+                height, width = out.height - row, out.width - column
+                tiles.put_lane_sums(call.add != 0, tile, out.start, rows, columns, height, width)
 
     return add_weight_grad
 

@@ -18,7 +18,7 @@ from cnnviz.core.training.compiled.kernels.vectors import (
     emit_load,
     emit_splat,
     emit_store,
-    emit_sum_lanes,
+    emit_sum_lanes_of_each,
     emitting,
 )
 
@@ -142,33 +142,17 @@ add_number_products = _product_adder(
 )
 
 
-def _places(builder: Any, tile: Any, start: Any, *sides: Any) -> Iterator[tuple[Any, Any, Any]]:
+def _places(builder: Any, totals: list[Any], start: Any, *sides: Any) -> Iterator[tuple[Any, ...]]:
     """Each total and where it belongs. What the caller emits is skipped beyond the grid's edge."""
     rows, columns, height, width = sides
-    totals = iter(cgutils.unpack_tuple(builder, tile))
+    remaining = iter(totals)
     for down, row in enumerate(cgutils.unpack_tuple(builder, rows)):
         with builder.if_then(builder.icmp_signed(">", height, height.type(down)), likely=True):
             row_start = builder.gep(start, [row])
             for across, column in enumerate(cgutils.unpack_tuple(builder, columns)):
                 inside = builder.icmp_signed(">", width, width.type(across))
                 with builder.if_then(inside, likely=True):
-                    yield next(totals), row_start, column
-
-
-def _tile_writer(put: Callable[..., None]) -> Callable[..., Any]:
-    """Turn what is done with one total into an intrinsic that does it for a whole tile."""
-
-    def write(builder: Any, *values: Any) -> None:
-        for place in _places(builder, *values):
-            put(builder, *place)
-
-    @native
-    def put_tile(
-        typing: Any, tile: Any, start: Any, rows: Any, columns: Any, height: Any, width: Any
-    ) -> Any:
-        return types.void(tile, start, rows, columns, types.intp, types.intp), emitting(write)
-
-    return put_tile
+                    yield next(remaining), row_start, column
 
 
 @native
@@ -184,20 +168,32 @@ def store_tile(typing: Any, tile: Any, start: Any, rows: Any, columns: Any) -> A
     return types.void(tile, start, rows, columns), emitting(write)
 
 
-@_tile_writer
-def add_tile(builder: Any, vector: Any, row_start: Any, column: Any) -> None:
-    emit_store(
-        builder, row_start, column, builder.fadd(emit_load(builder, row_start, column), vector)
-    )
+@native
+def add_tile(
+    typing: Any, tile: Any, start: Any, rows: Any, columns: Any, height: Any, width: Any
+) -> Any:
+    def write(builder: Any, tile: Any, *grid: Any) -> None:
+        for vector, row, column in _places(builder, cgutils.unpack_tuple(builder, tile), *grid):
+            emit_store(builder, row, column, builder.fadd(emit_load(builder, row, column), vector))
+
+    return types.void(tile, start, rows, columns, types.intp, types.intp), emitting(write)
 
 
-@_tile_writer
-def add_tile_totals(builder: Any, vector: Any, row_start: Any, column: Any) -> None:
-    """Each vector's lanes are added up into one number."""
-    address = builder.gep(row_start, [column])
-    builder.store(builder.fadd(builder.load(address), emit_sum_lanes(builder, vector)), address)
+@native
+def put_lane_sums(
+    typing: Any, add: Any, tile: Any, start: Any, rows: Any, columns: Any, height: Any, width: Any
+) -> Any:
+    """Each vector becomes one number, which is added to what is there or replaces it."""
 
+    def write(builder: Any, add: Any, tile: Any, *grid: Any) -> None:
+        sums = emit_sum_lanes_of_each(builder, cgutils.unpack_tuple(builder, tile))
+        with builder.if_else(add) as ways:
+            for way, adds in zip(ways, (True, False), strict=True):
+                with way:
+                    for total, row_start, column in _places(builder, sums, *grid):
+                        place = builder.gep(row_start, [column])
+                        new = builder.fadd(builder.load(place), total) if adds else total
+                        builder.store(new, place)
 
-@_tile_writer
-def clear_tile_totals(builder: Any, vector: Any, row_start: Any, column: Any) -> None:
-    builder.store(FLOATS.element(0), builder.gep(row_start, [column]))
+    grid = start, rows, columns, types.intp, types.intp
+    return types.void(types.boolean, tile, *grid), emitting(write)

@@ -61,6 +61,25 @@ def emit_sum_lanes(builder: Any, vector: Any) -> Any:
     return emit_call(builder, "vector.reduce.fadd", zero, vector, flags=("reassoc",))
 
 
+def emit_sum_lanes_of_each(builder: Any, vectors: list[Any]) -> list[Any]:
+    """Quicker than one by one: two vectors are folded in half, and then share one register."""
+    half, count = LANES // 2, len(vectors)
+    while half:
+        lower = INTEGERS([n + LANES - half if n & half else n for n in range(LANES)])
+        upper = INTEGERS([n + LANES if n & half else n + half for n in range(LANES)])
+        vectors = [
+            builder.fadd(*(builder.shuffle_vector(*pair, lanes) for lanes in (lower, upper)))
+            for pair in zip(vectors[::2], [*vectors[1::2], vectors[-1]], strict=False)
+        ]
+        half //= 2
+    # Folding reverses the bits of each one's place.
+    lanes = [int(f"{lane:0{LANES.bit_length() - 1}b}"[::-1], 2) for lane in range(LANES)]
+    return [
+        builder.extract_element(vectors[n // LANES], INTEGERS.element(lanes[n % LANES]))
+        for n in range(count)
+    ]
+
+
 def emitting(write: Callable[..., Any]) -> Callable[..., Any]:
     """Adapt write(builder, *arguments) to the way in which Numba calls an intrinsic."""
     return lambda context, builder, signature, values: write(builder, *values)
@@ -89,6 +108,23 @@ def load(typing: Any, start: Any, offset: Any) -> Any:
 @native
 def store(typing: Any, start: Any, offset: Any, vector: Any) -> Any:
     return types.void(start, types.intp, VECTOR), emitting(emit_store)
+
+
+@native
+def gather(typing: Any, start: Any, rows: Any, stride: Any, offset: Any) -> Any:
+    """start[row × stride + offset] for the row of each lane, from bytes or from floats."""
+
+    def write(builder: Any, start: Any, rows: Any, stride: Any, offset: Any) -> Any:
+        numbers = [
+            builder.load(builder.gep(builder.gep(start, [builder.mul(row, stride)]), [offset]))
+            for row in cgutils.unpack_tuple(builder, rows)
+        ]
+        vector = ir.VectorType(numbers[0].type, LANES)(ir.Undefined)
+        for lane, number in enumerate(numbers):
+            vector = builder.insert_element(vector, number, INTEGERS.element(lane))
+        return vector if vector.type == FLOATS else builder.uitofp(vector, FLOATS)
+
+    return VECTOR(start, rows, types.intp, types.intp), emitting(write)
 
 
 def _emit_masked(

@@ -53,18 +53,12 @@ def writer_for(node: Node) -> Callable[[LayerArrays, Any], LayerCalls] | None:
             return GlobalPoolCalls if _covers_all(window) else None
         case operations.Activate():
             return ActivateCalls if activation_code(operation) else None
-        case operations.Gate():
-            return (
-                GateCalls if min(math.prod(each[1:]) for each in node.input_shapes) == 1 else None
-            )
+        case operations.Gate() if any(math.prod(each[1:]) == 1 for each in node.input_shapes):
+            return GateCalls
+        case operations.Copy(add=True):
+            return AddCalls
         case operations.Copy():
-            return (
-                AddCalls
-                if operation.add
-                else ConcatenateCalls
-                if len(node.sources) > 1
-                else ReshapeCalls
-            )
+            return ConcatenateCalls if len(node.sources) > 1 else ReshapeCalls
         case operations.Normalise():
             return NormaliseCalls
         case operations.Affine():
