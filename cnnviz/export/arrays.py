@@ -1,6 +1,7 @@
 """Which numbers an export holds: one array, with its names and its colour scale."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from cnnviz.core.analysis import attribution
@@ -256,6 +257,10 @@ def _weight_of(network: Network, layer: str) -> Array:
 
 def stem_of(network: Network, layer: str, what: str) -> str:
     """Told apart from every other layer's, so that it does not depend on which are exported."""
-    names = [INPUT, *network.architecture.nodes]
-    stem = distinct_names(names)[names.index(layer)]
+    stem = _stems((INPUT, *network.architecture.nodes))[layer]
     return stem if what == "maps" else f"{stem}-{what}"
+
+
+@lru_cache(maxsize=1)
+def _stems(layers: tuple[str, ...]) -> dict[str, str]:
+    return dict(zip(layers, distinct_names(layers), strict=True))

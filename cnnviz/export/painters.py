@@ -15,6 +15,7 @@ from cnnviz.paint.theme import Theme
 # In SVG and PDF, a cell whose side is over this many units is a rectangle of its own. A smaller
 # one is part of a picture that has SHARPNESS pixels to a unit.
 LARGE_CELL, SHARPNESS = 8, 2.5
+OPAQUE = 0xFF000000
 
 # For each band of a frame, by its top: all that it was painted from, and its pixels.
 KeptBands = dict[int, tuple[object, QImage | None]]
@@ -85,7 +86,7 @@ class VectorPainter(QPainter):
             self._draw_rectangles(rect, _colours_of(image))
         else:
             across, down = (max(1, math.ceil(SHARPNESS * side)) for side in (width, height))
-            super().drawImage(rect, _enlarged(image, across, down))
+            super().drawImage(rect, _enlarged_by_palette(image, across, down))
 
     def _draw_rectangles(self, rect: QRectF, colours: Array) -> None:
         self.save()
@@ -108,3 +109,16 @@ def _colours_of(image: QImage) -> Array:
 
 def _enlarged(image: QImage, across: int, down: int) -> QImage:
     return image_of(_colours_of(image).repeat(across, 1).repeat(down, 0))
+
+
+def _enlarged_by_palette(image: QImage, across: int, down: int) -> QImage:
+    """A map has few colours, and with a byte for each pixel Qt packs it many times faster."""
+    colours = _colours_of(image)
+    palette, entries = np.unique(colours, return_inverse=True)
+    if len(palette) > 256 or palette.min() < OPAQUE:
+        return _enlarged(image, across, down)
+    entries = entries.reshape(colours.shape).astype(np.uint8).repeat(across, 1).repeat(down, 0)
+    height, width = entries.shape
+    enlarged = QImage(entries.data, width, height, width, QImage.Format.Format_Indexed8).copy()
+    enlarged.setColorTable(palette.tolist())
+    return enlarged

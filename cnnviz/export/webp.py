@@ -17,6 +17,7 @@ REPLACES = 0x02
 # The bytes before the first chunk: "RIFF", the size of the rest, and "WEBP".
 HEAD = 12
 MOST_BYTES = 4 * 10**9
+FEW_CHANGES = 80_000
 
 
 def write_webp(frames: Frames, path: Path) -> None:
@@ -39,12 +40,14 @@ def write_webp(frames: Frames, path: Path) -> None:
 
 def _encode(is_clear: bool, patch: Patch) -> bytes:
     """Where few pixels change, the others are left clear, so that the frame before shows."""
-    replaces = is_clear or 4 * int(np.count_nonzero(patch.changed)) > patch.changed.size
+    is_few = int(np.count_nonzero(patch.changed)) < FEW_CHANGES
+    replaces = is_clear or not is_few
     pixels = np.ascontiguousarray(patch.pixels) if replaces else patch.pixels * patch.changed
     height, width = pixels.shape
     image = Image.frombytes("RGBA", (width, height), pixels.data, "raw", "BGRa")
     still = io.BytesIO()
-    image.save(still, "WEBP", lossless=True, exact=True, method=0, quality=0)
+    # Method 0 is twice as quick on a busy picture, but cannot pack a nearly empty one.
+    image.save(still, "WEBP", lossless=True, exact=True, method=int(is_few), quality=0)
     place = _numbers(patch.left // 2, patch.top // 2, width - 1, height - 1, patch.ticks(1000))
     return _chunk(b"ANMF", place + bytes([REPLACES * replaces]) + still.getvalue()[HEAD:])
 
