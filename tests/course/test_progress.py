@@ -1,10 +1,11 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
-from cnnviz.course.lessons.parsing import bundled_lessons
-from cnnviz.course.lessons.progress import CourseProgress, progress_path
+from cnnviz.course.lessons.parsing import bundled_lessons, parse_lesson
+from cnnviz.course.lessons.progress import CourseProgress, counted_steps, progress_path
 from cnnviz.course.lessons.visit import Visit
 from cnnviz.errors import UserError
 from tests.lessons import STORED, lesson_with
@@ -129,3 +130,11 @@ def test_a_lesson_file_does_not_lose_the_place_in_the_course(tmp_path):
     solve(lesson, 0)
     solve(lesson_with(tmp_path), 0)
     assert CourseProgress().is_latest(lesson)
+
+
+def test_a_design_after_a_downloaded_network_counts_again():
+    stages = 'network = "resnet18-imagenet"', 'input = "cat"', 'design = "lenet5"', ""
+    question = '```question\nask = "How many?"\nanswer = 3\n```\n'
+    steps = (f"## {n}\n```stage\n{stage}\n```\n{question}" for n, stage in enumerate(stages))
+    lesson = parse_lesson("# Mine\n" + "".join(steps), Path("mine.md"))
+    assert [step.title for step in counted_steps(lesson)] == ["2", "3"]

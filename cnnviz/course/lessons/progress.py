@@ -91,7 +91,8 @@ def counted_steps(lesson: Lesson) -> list[Step]:
     """The exercises that finish a lesson: all but those that need a download."""
     counted, network = [], None
     for step in lesson.steps:
-        network = step.stage.network or network
+        if step.stage.network or step.stage.design:
+            network = step.stage.network
         if step.exercise and network not in PRETRAINED:
             counted.append(step)
     return counted
