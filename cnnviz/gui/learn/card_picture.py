@@ -31,7 +31,7 @@ def on_dark(pixels: Array, ground: str) -> Array:
     lightest, darkest = pixels.max(axis=2).astype(int), pixels.min(axis=2).astype(int)
     turned = pixels + (255 - lightest - darkest)[..., None]
     floor = np.array(ImageColor.getrgb(ground))
-    result = (floor + turned * (255 - floor) // 255).astype(np.uint8)
+    result: Array = (floor + turned * (255 - floor) // 255).astype(np.uint8)
     is_inked = darkest < PAPER
     for columns in _runs(is_inked.any(axis=0)):
         for rows in _runs(is_inked[:, columns].any(axis=1)):

@@ -47,9 +47,10 @@ class Classroom(QObject):
             return added
 
         def tell(added: LessonSet) -> None:
+            unfinished = (e for e in added.lessons if not self.view.progress.is_finished(e))
+            self.view.home.following = next(unfinished, added.lessons[0])
             self.view.show_map()
-            start = partial(self.view.open_file, added.lessons[0].path)
-            self.session.say(f"“{added.title}” is on the course map.", [("Start it", start)])
+            self.session.say(f"“{added.title}” is on the course map.")
 
         self.session.jobs.start(f"Opening {path.name}", work, tell)
 
@@ -59,13 +60,17 @@ class Classroom(QObject):
             lesson_sets.add_set(path)
         self.reload()
 
+    def set_of(self, lesson: Lesson) -> list[Lesson]:
+        """The lessons that came with this one, itself among them."""
+        path = lesson.path.resolve()
+        holding = (s.lessons for s in self.sets if any(e.path.resolve() == path for e in s.lessons))
+        return next(holding, [lesson])
+
     def hand_in(self, wanted: Sequence[Lesson] = ()) -> None:
         """Open the hand-in dialog. With one lesson, the others of its set are ticked too."""
         self.view.player.keep_work()
         self.session.autosave.flush()
-        paths = {lesson.path.resolve() for lesson in wanted}
-        mates = (s for s in self.sets if any(e.path.resolve() in paths for e in s.lessons))
-        ticked = [lesson for each in mates for lesson in each.lessons] or list(wanted)
+        ticked = [mate for lesson in wanted for mate in self.set_of(lesson)]
         added = [lesson for each in self.sets for lesson in each.lessons]
         lessons = list(dict.fromkeys([*ticked, *added, *self.view.lessons]))
         open_dialog(HandInDialog(self.session, self.view.progress, lessons, ticked, self.view))
@@ -86,9 +91,10 @@ class Classroom(QObject):
     def remove(self, added: LessonSet) -> None:
         with self.session.attempt():
             lesson_sets.remove_set(added.path)
+            self.view.home.following = None
+            self.view.show_map()
             text = f"“{added.title}” is off the map. Its files and your answers are kept."
             self.session.say(text, [("Undo", partial(self.remember, added.path))])
-        self.reload()
 
     def fill_menu(self, menu: QMenu) -> None:
         """Fill More, beside the course map."""

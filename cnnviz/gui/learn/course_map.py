@@ -118,7 +118,6 @@ class CourseMap(View):
     """The whole course at a glance: a row of cards for each chapter."""
 
     picked = Signal(object)
-    file_picked = Signal(object)
 
     def __init__(
         self, workspace: "Workspace", lessons: Sequence[Lesson], progress: CourseProgress
@@ -128,10 +127,7 @@ class CourseMap(View):
         # Teachers' lessons, above the course.
         self.added_cards: list[LessonCard] = []
         self._added = column(margins=(0, 0, 4, 0))
-        self.cards = [
-            LessonCard(self.session, number, lesson, progress)
-            for number, lesson in enumerate(lessons, 1)
-        ]
+        self.cards = [self._card(number, lesson) for number, lesson in enumerate(lessons, 1)]
         grid = QGridLayout()
         grid.setContentsMargins(0, 0, 4, 0)
         grid.setSpacing(8)
@@ -141,7 +137,6 @@ class CourseMap(View):
             grid.addWidget(title, first_row, 0)
             for place, each in enumerate(cards):
                 grid.addWidget(each, first_row + place // ACROSS, 1 + place % ACROSS)
-                each.clicked.connect(lambda *_, lesson=each.lesson: self.picked.emit(lesson))
         for place in range(ACROSS):
             grid.setColumnStretch(1 + place, 1)
         self.area = scrolling("Lessons")
@@ -168,6 +163,11 @@ class CourseMap(View):
         if sets:
             self.area.verticalScrollBar().setValue(0)
 
+    def _card(self, number: int, lesson: Lesson) -> LessonCard:
+        made = LessonCard(self.session, number, lesson, self.progress)
+        made.clicked.connect(lambda: self.picked.emit(lesson))
+        return made
+
     def _rows_of(
         self, added: LessonSet, hand_in: Callable[[], None], fill_menu: Callable[[QMenu], None]
     ) -> QWidget:
@@ -185,9 +185,8 @@ class CourseMap(View):
             grid.addWidget(QWidget(), 0, place)
         grid.setColumnMinimumWidth(0, CHAPTER_WIDTH)
         for place, lesson in enumerate(added.lessons):
-            each = LessonCard(self.session, place + 1, lesson, self.progress)
+            each = self._card(place + 1, lesson)
             each.refresh(False)
-            each.clicked.connect(lambda *_, path=lesson.path: self.file_picked.emit(path))
             grid.addWidget(each, place // ACROSS, 1 + place % ACROSS)
             self.added_cards.append(each)
         for place in range(ACROSS):

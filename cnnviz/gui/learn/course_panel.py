@@ -30,7 +30,7 @@ class CoursePanel(QWidget):
     ) -> None:
         super().__init__()
         self.lessons, self.progress = lessons, progress
-        # Finish was just pressed in a lesson before this one.
+        # Due before any other: the next after Finish, or a teacher's that is under way.
         self.following: Lesson | None = None
         self.total = label(kind="muted")
         self.resume = button(
@@ -58,7 +58,10 @@ class CoursePanel(QWidget):
         finished = sum(self.progress.is_finished(lesson) for lesson in self.lessons)
         self.total.setText(f"{finished} of {len(self.lessons)} finished")
         verb = "Go on with" if self.progress.place(due) else "Start"
-        self.resume.setText(f"{verb} lesson {self.lessons.index(due) + 1}")
+        if due in self.lessons:
+            self.resume.setText(f"{verb} lesson {self.lessons.index(due) + 1}")
+        else:
+            self.resume.setText(f"{verb} your teacher's lesson")
         self.words.show_text(_terms() if self.glossary.isChecked() else self._outline(due))
 
     def _outline(self, lesson: Lesson) -> str:

@@ -1,6 +1,5 @@
 """The Learn view: a panel beside the live view, with the course map or one lesson."""
 
-import gc
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +13,7 @@ from cnnviz.course.classroom import hand_ins
 from cnnviz.course.lessons.lesson import Lesson
 from cnnviz.course.lessons.parsing import bundled_lessons, read_lesson
 from cnnviz.course.lessons.progress import CourseProgress
+from cnnviz.gui.garbage import freeze_what_is_loaded
 from cnnviz.gui.jobs import NewestJob
 from cnnviz.gui.learn import OFFER, OFFER_TO_GO_ON
 from cnnviz.gui.learn.classroom import Classroom
@@ -56,10 +56,9 @@ class LearnView(QWidget):
         self.lectern = Lectern(self)
         self.classroom = Classroom(self)
         window.installEventFilter(self)
-        self.map.picked.connect(self.open_lesson)
-        self.map.file_picked.connect(self.open_file)
+        self.map.picked.connect(self._open_picked)
         self.player.hand_in_wanted.connect(lambda: self._hand_in(self.player.lesson))
-        self.home.picked.connect(self.open_lesson)
+        self.home.picked.connect(self._open_picked)
         self.home.map_wanted.connect(self.show_map)
         self.home.practice_wanted.connect(self.practise)
         self.player.map_wanted.connect(self.show_map)
@@ -72,9 +71,7 @@ class LearnView(QWidget):
         self._reading = NewestJob(self.session.jobs)
         # What was said at the end of the last lesson.
         self._score = ""
-        # What is loaded by now will last. A search of it all for garbage would hold up whichever
-        # step it fell in by some 70 ms.
-        gc.freeze()
+        freeze_what_is_loaded()
         self.hide()
         if self.progress.damage:
             self.session.complain(self.progress.damage)
@@ -136,7 +133,7 @@ class LearnView(QWidget):
 
     def open_lesson(self, lesson: Lesson, number: int | None = None) -> None:
         """Open a lesson where it was left, unless a step is given."""
-        self.home.following = None
+        self.home.following = None if lesson.is_bundled else lesson
         self.main.banner.withdraw(self._score)
         if lesson.path != self._watcher.path:
             self._watcher.path = None
@@ -202,6 +199,13 @@ class LearnView(QWidget):
     def sizeHint(self) -> QSize:
         return QSize(self.maximumWidth(), super().sizeHint().height())
 
+    def _open_picked(self, lesson: Lesson) -> None:
+        """A teacher's lesson is read afresh, and watched for edits."""
+        if lesson.is_bundled:
+            self.open_lesson(lesson)
+        else:
+            self.open_file(lesson.path)
+
     def _refresh_map(self) -> None:
         self.home.refresh()
         self.map.refresh(self.home.due)
@@ -222,8 +226,10 @@ class LearnView(QWidget):
 
     def _finish_lesson(self) -> None:
         lesson = self.player.lesson
-        if lesson and lesson in self.lessons:
-            later = self.lessons[self.lessons.index(lesson) + 1 :]
+        if lesson:
+            series = self.lessons if lesson in self.lessons else self.classroom.set_of(lesson)
+            paths = [each.path.resolve() for each in series]
+            later = series[paths.index(lesson.path.resolve()) + 1 :]
             unfinished = (each for each in later if not self.progress.is_finished(each))
             self.home.following = next(unfinished, None)
         self.show_map()

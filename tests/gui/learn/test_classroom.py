@@ -30,7 +30,8 @@ def test_from_a_bundle_to_the_marks(window, tmp_path):
     window.documents.open(QUIZ.with_name("quiz-1.lessons"))
     settle(window)
     learn = window.view("learn")
-    click(*learn.map.added_cards)
+    assert len(learn.map.added_cards) == 1 and "teacher's" in learn.home.resume.text()
+    click(learn.home.resume)
     settle(window)
     card = learn.player.page.card
     click(card.hint)
