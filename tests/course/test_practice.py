@@ -10,6 +10,7 @@ import cnnviz
 from cnnviz.course import practice
 from cnnviz.course.practice import TOPICS, Attempt
 from cnnviz.course.practice.exercise import Spot
+from cnnviz.course.practice.opening import put_on_bench
 from cnnviz.errors import UserError
 from cnnviz.workbench import Workbench
 from cnnviz.workbench.explore import commands
@@ -308,7 +309,7 @@ def test_the_bench_shows_the_exercises_own_numbers_and_can_undo_it(level):
         if topic in ("update", "iou", "squared-error", "batch-normalisation"):
             assert exercise.stage is None
             continue
-        assert practice.put_on_bench(bench, exercise.stage) == "explore"
+        assert put_on_bench(bench, exercise.stage) == "explore"
         trace, answers = bench.story.trace, list(exercise.answers.values())
         if topic == "filter-gradient":
             assert bench.frame.segment.topic.scene == "filter gradient"

@@ -140,15 +140,15 @@ def _mark(
 
 
 def _teachers_lessons(copies: Sequence[str | Path], held: ExitStack) -> Iterator[Lesson]:
-    course = {lesson.id: lesson for lesson in bundled_lessons()}
     if not copies:
         # A teacher who has tried out their own bundle has both it and its original.
         for added in sorted(added_sets(), key=lambda each: each.is_unpacked):
             yield from added.lessons
-        yield from course.values()
+        yield from bundled_lessons()
     for copy in dict.fromkeys(copies):
-        if str(copy) in course and not Path(copy).exists():
-            yield course[str(copy)]
+        of_course = [] if Path(copy).exists() else bundled_lessons()
+        if named := [lesson for lesson in of_course if lesson.id == str(copy)]:
+            yield from named
         elif bundles.is_bundle(Path(copy)):
             yield from held.enter_context(bundles.opened_bundle(Path(copy))).lessons
         else:

@@ -1,11 +1,14 @@
 """Everything that a lesson can set and check, as one immutable value."""
 
+import math
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cnnviz.core.architecture import Architecture
+from cnnviz.core.jit import without_compiler
 from cnnviz.core.terms import Cell, Factor
 from cnnviz.course.lessons.plots import LessonPlot
 from cnnviz.course.lessons.scanning import Scan
@@ -20,6 +23,9 @@ from cnnviz.workbench.explore.setup import Outcome, Setup, run
 
 if TYPE_CHECKING:
     from cnnviz.core.training import Run
+
+# A pass of fewer cells and multiplications is worked by hand, and need not wait for the compiler.
+TINY = 1000
 
 
 class Exhibit(NamedTuple):
@@ -73,7 +79,11 @@ class State:
     def outcome(self) -> Outcome:
         if self.known and self.known.setup is self.setup:
             return self.known
-        return run(self.setup, self.known)
+        architecture = self.setup.network.architecture
+        shapes = architecture.input_shape, *(node.shape for node in architecture)
+        is_tiny = sum(map(math.prod, shapes)) + architecture.multiplications < TINY
+        with without_compiler() if is_tiny else nullcontext():
+            return run(self.setup, self.known)
 
     @property
     def story(self) -> Story:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cnnviz.core.network import Network
+from cnnviz.core.jit import without_compiler
 from cnnviz.course.practice import (
     box_exercises,
     chain_exercises,
@@ -15,10 +15,8 @@ from cnnviz.course.practice import (
     stamp_exercises,
 )
 from cnnviz.course.practice.attempt import Attempt as Attempt
-from cnnviz.course.practice.exercise import Exercise, ExerciseStage, Random
+from cnnviz.course.practice.exercise import Exercise, Random
 from cnnviz.errors import UserError
-from cnnviz.workbench import Setup, Workbench
-from cnnviz.workbench.explore import commands
 
 TOPICS: dict[str, Callable[[Random, int], Exercise]] = {
     "convolution": grid_exercises.convolution,
@@ -51,18 +49,5 @@ def exercise(topics: Sequence[str], level: int, seed: int, place: int) -> Exerci
         raise UserError(f"The level is 1, 2 or 3, and the set's number 0 to {LAST_SEED:,}.")
     topic = topics[(place - 1) % len(topics)]
     random = np.random.default_rng([seed, level, place, *topic.encode()])
-    return TOPICS[topic](random, level)
-
-
-def put_on_bench(bench: Workbench, stage: ExerciseStage) -> str:
-    """A change that can be undone. Gives the view in which to look at it."""
-    if not isinstance(stage.network, Network):
-        about = "From a practice exercise."
-        network = Network.untrained(stage.network, name="exercise", description=about)
-        commands.open_network(bench, network)
-        return "build"
-    assert stage.input is not None
-    setup = Setup(stage.network, stage.input, "the exercise")
-    bench.put("Open the exercise", setup, at=stage.address)
-    bench.look(mode="arithmetic")
-    return "explore"
+    with without_compiler():
+        return TOPICS[topic](random, level)

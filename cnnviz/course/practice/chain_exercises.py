@@ -17,7 +17,6 @@ from cnnviz.course.practice.exercise import (
     differences,
     network_of,
     pick,
-    sending_back,
     signed,
 )
 from cnnviz.course.practice.traces import TraceGrids
@@ -95,7 +94,7 @@ def chain_rule(random: Random, level: int) -> Exercise:
         solutions,
         hints,
         [Mistake(words, _with_slip(grids, slip)) for slip, words in _slips_at(level).items()],
-        ExerciseStage(sending_back(network, np.array([arriving])), x, "backward/output"),
+        ExerciseStage(network, x, "backward/output", np.array([arriving])),
     )
 
 

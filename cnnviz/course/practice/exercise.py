@@ -8,10 +8,9 @@ import numpy as np
 
 from cnnviz.core.architecture import Architecture
 from cnnviz.core.arrays import Array, Params, Shape
-from cnnviz.core.layers import Dense, Flatten, Layer
+from cnnviz.core.layers import Layer
 from cnnviz.core.network import Network
 from cnnviz.story.numbers import number
-from cnnviz.workbench.explore.setup import given_gradient
 
 Random = np.random.Generator
 Option = TypeVar("Option")
@@ -69,6 +68,8 @@ class ExerciseStage(NamedTuple):
     network: Network | Architecture
     input: Array | None = None
     address: str = "forward"
+    # What comes back to its output, if the exercise gives that.
+    gradient: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,15 +116,6 @@ def pick(random: Random, *options: Option) -> Option:
 
 def network_of(shape: Shape, layers: Iterable[Layer], params: Mapping[str, Params]) -> Network:
     return Network(Architecture(shape, layers), params, "exercise", preparation=None)
-
-
-def sending_back(network: Network, gradient: Array) -> Network:
-    """Explore starts backward from its own numbers. A last layer turns them into this gradient."""
-    flatten = [Flatten(name="flatten")] if gradient.ndim > 1 else []
-    layers = [node.layer for node in network.architecture]
-    layers += [*flatten, Dense(name="dense", units=1, bias=False)]
-    dense = {"weight": gradient.reshape(1, -1) / given_gradient((1,))}
-    return network_of(network.input_shape, layers, {**network.params, "dense": dense})
 
 
 def differences(

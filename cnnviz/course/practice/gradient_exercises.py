@@ -21,7 +21,6 @@ from cnnviz.course.practice.exercise import (
     differences,
     network_of,
     pick,
-    sending_back,
     signed,
     whole,
 )
@@ -96,7 +95,7 @@ def filter_gradient(random: Random, level: int) -> Exercise:
             "The bias was added at every position, so its gradient is the output gradient's sum.",
         ],
         mistakes,
-        ExerciseStage(sending_back(network, arriving), x, "backward/conv/weight"),
+        ExerciseStage(network, x, "backward/conv/weight", arriving),
     )
 
 

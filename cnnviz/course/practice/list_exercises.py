@@ -5,7 +5,7 @@ import numpy as np
 from cnnviz.core.arrays import Array, frozen
 from cnnviz.core.layers import Dense, Flatten, Layer, ReLU
 from cnnviz.core.network import Trace
-from cnnviz.core.terms import ArrayRef
+from cnnviz.core.terms import LOSS, ArrayRef
 from cnnviz.course.practice.exercise import (
     Exercise,
     ExerciseGrid,
@@ -86,7 +86,7 @@ def squared_error(random: Random, level: int) -> Exercise:
     [output] = sheet.grids("Output", ArrayRef("dense"), rows=count)
     target = ExerciseGrid("Target", whole(trace.output + errors).T, "value")
     error = ExerciseGrid("Error", target.values - output.values, "value")
-    loss = ExerciseGrid("Loss", whole(trace.loss), "value")
+    loss = ExerciseGrid("Loss", whole(trace.array(LOSS)), "value")
     givens, blanks = [output, target], [error, loss]
     solutions = differences(error, target, output)
     squares = " + ".join(f"{signed(each)}×{signed(each)}" for each in errors.tolist())
@@ -95,8 +95,8 @@ def squared_error(random: Random, level: int) -> Exercise:
     )
     mistakes = [
         Mistake("That is output − target. The error is target − output.", {"Error": -error.values}),
-        Mistake("That is the sum of the squares. Now halve it.", {"Loss": 2 * trace.loss}),
-        Mistake("It is a sum, and not a mean.", {"Loss": trace.loss / count}),
+        Mistake("That is the sum of the squares. Now halve it.", {"Loss": 2 * loss.values}),
+        Mistake("It is a sum, and not a mean.", {"Loss": loss.values / count}),
         Mistake("Square each error before you add.", {"Loss": errors.sum() ** 2 / 2}),
     ]
     question = "Each error is target − output, and the loss is Σ ½ error²."

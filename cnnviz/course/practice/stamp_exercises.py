@@ -12,7 +12,6 @@ from cnnviz.course.practice.exercise import (
     Random,
     network_of,
     pick,
-    sending_back,
 )
 from cnnviz.course.practice.traces import (
     ARRIVING,
@@ -61,7 +60,7 @@ def input_gradient(random: Random, level: int) -> Exercise:
             "that output was made, and add.",
         ],
         [Mistake(words, {"Input gradient": gives}) for words, gives in slips.items()],
-        ExerciseStage(sending_back(network, arriving), x, "backward/conv/input"),
+        ExerciseStage(network, x, "backward/conv/input", arriving),
     )
 
 

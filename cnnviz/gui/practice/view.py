@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QScrollArea, QSpinBox, QWidget
 
-from cnnviz.course import practice
 from cnnviz.course.practice import LAST_SEED, LEVELS, TOPICS, Attempt, topic_title
 from cnnviz.course.practice.drill import ALL, RISING, STREAK, Drill
 from cnnviz.course.practice.exercise import Spot
+from cnnviz.course.practice.opening import put_on_bench
 from cnnviz.gui.dialogs import open_dialog
 from cnnviz.gui.practice.sheet import AnswerSheet
 from cnnviz.gui.view import Command, View
@@ -126,7 +126,7 @@ class PracticeView(View):
 
     def open(self) -> None:
         if stage := self.attempt.exercise.stage:
-            self.main.show_live_view(practice.put_on_bench(self.session.bench, stage))
+            self.main.show_live_view(put_on_bench(self.session.bench, stage))
             opened = self.session.bench.setup
 
             def come_back() -> None:
@@ -138,7 +138,7 @@ class PracticeView(View):
                 self.main.show_live_view("practice")
 
             text = "This is the exercise as a network."
-            if "backward" in stage.address:
+            if stage.gradient is not None:
                 text += " The last dense layer only sends the gradient back."
             self.session.say(text, [("Back to Practice", come_back)])
 
