@@ -17,6 +17,8 @@ PAPERS = {"a4": "A4", "letter": "US Letter"}
 
 
 class WorksheetDialog(QDialog):
+    """Asks for the topics, level and size of a worksheet, and saves it with its key."""
+
     def __init__(
         self, session: Session, topics: Sequence[str], level: int, seed: int, parent: QWidget
     ) -> None:
@@ -42,7 +44,10 @@ class WorksheetDialog(QDialog):
         describe(self.seed, "Set", "The same number gives the same exercises")
         form = QFormLayout()
         form.addRow(label("Title", "muted"), self.title)
-        form.addRow(label("Topics", "muted"), column(*self.topics.values()))
+        boxes, half = list(self.topics.values()), len(self.topics) // 2
+        form.addRow(
+            label("Topics", "muted"), row(column(*boxes[:half], None), column(*boxes[half:]))
+        )
         for field in (self.level, self.count, self.seed, self.paper):
             form.addRow(label(field.accessibleName(), "muted"), field)
         note = label("The answer key, with the working, is saved beside it.", "muted", wrap=True)
