@@ -211,7 +211,7 @@ class MainWindow(QMainWindow):
             self.presenter.hide()
             self.presenter = None
         elif self.is_learning:
-            self._learn.present(not self.isFullScreen())
+            self._learn.present(not self.fills_screen)
             return
         elif view is self.explore and view.guide.beat:
             view.present_tour()
@@ -227,6 +227,11 @@ class MainWindow(QMainWindow):
         (self.presenter or view).setFocus()
         self.view_changed.emit()
 
+    @property
+    def fills_screen(self) -> bool:
+        """To present. A Mac's green button also makes it full, but only to give it room."""
+        return self._top.isHidden()
+
     def set_full_screen(self, is_full: bool) -> None:
         """Without the menus and the bar."""
         for part in (self.menuBar(), self._top):
@@ -239,7 +244,7 @@ class MainWindow(QMainWindow):
 
     def _stop_presenting(self) -> None:
         """A view or a lesson, if either fills the screen."""
-        if self.presenting or (self.is_learning and self.isFullScreen()):
+        if self.presenting or (self.is_learning and self.fills_screen):
             self.toggle_presenting()
 
     def _make_presenter(self, view: View) -> QWidget:
@@ -286,7 +291,7 @@ class MainWindow(QMainWindow):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:
-            if self.is_learning and self.isFullScreen():
+            if self.is_learning and self.fills_screen:
                 self.toggle_presenting()
             self.banner.dismiss()
             (self.workspace.currentWidget() or self).setFocus()

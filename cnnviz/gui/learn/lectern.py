@@ -37,7 +37,7 @@ class Lectern(QObject):
 
     def arrange(self) -> None:
         main, page = self.view.main, self.player.page
-        is_presenting, card = main.isFullScreen(), page and page.card
+        is_presenting, card = main.fills_screen, page and page.card
         for key in self._keys:
             key.setEnabled(is_presenting)
         zoom = max(1, min(main.width() / 1280, main.height() / 720)) if is_presenting else 1

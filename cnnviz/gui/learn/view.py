@@ -190,9 +190,10 @@ class LearnView(QWidget):
     def present(self, is_presenting: bool) -> None:
         """The lesson itself fills the screen, as a presenter has no question and no covers."""
         self.main.set_full_screen(is_presenting)
+        self.lectern.arrange()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() in (QEvent.Type.Resize, QEvent.Type.WindowStateChange):
+        if event.type() == QEvent.Type.Resize:
             self.lectern.arrange()
         return False
 

@@ -172,10 +172,21 @@ def test_the_checker_warns_of_loose_marking(window, tmp_path, within, count):
     assert not report.mistakes and len(report.warnings) == count
 
 
+def test_a_full_screen_window_keeps_its_lessons_text_until_it_presents(window):
+    page = open_step(window, "convolution")
+    window.showFullScreen()
+    settle(window)
+    assert page.text.isVisible()
+    for is_shown in (False, True):
+        window.entries["present"].do()
+        settle(window)
+        assert page.text.isVisible() == is_shown
+
+
 def test_a_presented_question_grows_with_the_screen(window, monkeypatch):
     ask = open_step(window, "convolution").card.ask
     # The offscreen display is too small to be filled for real.
-    monkeypatch.setattr(window, "isFullScreen", lambda: window.width() == 1920)
+    monkeypatch.setattr(type(window), "fills_screen", property(lambda own: own.width() == 1920))
     window.resize(1920, 1080)
     settle(window)
     assert ask.font().pixelSize() == 24
