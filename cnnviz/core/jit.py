@@ -24,6 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Set while kernels are being compiled in the background.
 compiling = threading.Event()
 _does_without = ContextVar("does without the compiler", default=False)
+_stand_ins: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 
 def compiler(signature: Any = None, **options: Any) -> Callable[[Function], Function]:
@@ -58,11 +59,16 @@ def kernel(function: Function) -> Function:
     def run(*arguments: Any) -> Any:
         nonlocal compiled
         if impatient() and not (compiled and compiled.signatures):
-            return function(*arguments)
+            return _stand_ins.get(run, function)(*arguments)
         compiled = compiled or compiler()(function)
         return compiled(*arguments)
 
     return cast(Function, run)
+
+
+def stands_in_for(slow: Function) -> Callable[[Function], Function]:
+    """A decorator for what runs, in place of plain Python, while this kernel is not compiled."""
+    return lambda function: cast(Function, _stand_ins.setdefault(slow, function))
 
 
 _loops: dict[Callable[..., float], Any] = {}

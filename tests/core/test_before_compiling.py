@@ -8,9 +8,12 @@ import numpy as np
 import pytest
 
 import cnnviz
+from cnnviz.core import jit, layers
+from cnnviz.core.architecture import Architecture
 from cnnviz.core.losses import cross_entropy as losses
 from cnnviz.files.samples import sample
 from cnnviz.story.story import Story
+from tests import strategies
 
 
 def test_the_loss_is_a_python_float(monkeypatch):
@@ -32,3 +35,32 @@ def test_one_small_picture_is_classified_without_numba(tmp_path):
     network = cnnviz.load("digits")
     compiled = network.trace(cnnviz.prepare(file, network)).probabilities
     assert json.loads(printed)[0]["probabilities"] == pytest.approx(compiled, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "pooling",
+    [
+        layers.MaxPool(),
+        layers.MaxPool(size=(3, 2), stride=(2, 1), padding=1, dilation=(1, 2), ceil_mode=True),
+        layers.GlobalMaxPool(),
+    ],
+)
+def test_the_stand_ins_give_what_their_kernels_do(monkeypatch, pooling):
+    stack = layers.Conv(filters=3), layers.ReLU(), pooling, layers.Flatten(), layers.Dense(units=4)
+    network, tried = strategies.randomised(Architecture((2, 10, 9), stack)), set()
+
+    def compared(kernel):
+        def run(*arguments):
+            copies = [each.copy() if isinstance(each, np.ndarray) else each for each in arguments]
+            kernel(*arguments)
+            jit._stand_ins[kernel](*copies)
+            for ours, theirs in zip(copies, arguments, strict=True):
+                np.testing.assert_allclose(ours, theirs, rtol=1e-6)
+            tried.add(kernel)
+
+        return run
+
+    for kernel in jit._stand_ins:
+        monkeypatch.setattr(f"{kernel.__module__}.{kernel.__name__}", compared(kernel))
+    network.trace(strategies.random_input(network), label=1)
+    assert tried == jit._stand_ins.keys()

@@ -7,6 +7,7 @@ from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING
 
+from cnnviz.core.layers import stand_ins  # noqa: F401
 from cnnviz.core.layers.activations.elu import ELU
 from cnnviz.core.layers.activations.gelu import GELU
 from cnnviz.core.layers.activations.hard_sigmoid import HardSigmoid

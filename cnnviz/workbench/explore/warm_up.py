@@ -10,7 +10,6 @@ from cnnviz.core.architecture import Architecture
 from cnnviz.core.arrays import frozen
 from cnnviz.core.layers import conv
 from cnnviz.core.layers.base import Family
-from cnnviz.core.layers.filtering import conv_bias_grad
 from cnnviz.core.network import Network
 from cnnviz.core.optimizers import TITLES, Optimizer
 from cnnviz.core.trace import Recording
@@ -19,6 +18,7 @@ from cnnviz.files.prepare.strokes import draw_strokes
 
 OTHERS: list[list[layers.Layer]] = [
     [layers.ReLU()],
+    [layers.MaxPool()],
     [layers.Conv(filters=1)],
     [layers.Flatten(), layers.Softmax()],
     [layers.AveragePool(), layers.Rescale()],
@@ -39,11 +39,10 @@ ONES = frozen(np.ones((1, 4, 4), np.float32))
 
 
 def warm_up_first_screen() -> None:
-    """Those that make a pen move slow as plain Python. Meanwhile, convolutions run on NumPy."""
+    """Those that a pen move waits for. Meanwhile, the other layers of `digits` run on NumPy."""
     draw_strokes((np.array([[0.2, 0.2], [0.8, 0.8]]),), (28, 28), tidy=True)
-    network = _ending_after([layers.ReLU(), layers.MaxPool()])
-    network.trace(ONES, gradient=("dense1", np.ones(2)))
-    conv_bias_grad(ONES, np.empty(1))
+    layers.ReLU().function(ONES)
+    layers.ReLU().slope(ONES)
 
 
 def warm_up_the_rest(before_each: Callable[[], None]) -> None:
