@@ -10,6 +10,7 @@ from cnnviz.core import optimizers, passes
 from cnnviz.core.arrays import Array, frozen
 from cnnviz.core.network import Network, Trace
 from cnnviz.core.optimizers import BETAS, EPSILON, MOMENTUM, Optimizer, OptimizerName
+from cnnviz.errors import UserError
 
 # Rates that read well: … 0.01, 0.02, 0.05, 0.1 …
 RATES = tuple(float(f"{digit}e{power}") for power in range(-9, 31) for digit in (1, 2, 5))
@@ -29,7 +30,9 @@ class OptimizerState:
         return {"sgd": 0, "momentum": 1, "adam": 2}[self.optimizer]
 
     def of(self, layer: str, key: str, like: Array) -> tuple[Array, ...]:
-        kept = self.arrays.get((layer, key))
+        kept = self.arrays.get((layer, key), ())
+        if any(array.shape != like.shape for array in kept):
+            raise UserError(f"The optimizer's memory of {layer} is that of another network.")
         return kept or tuple(np.zeros_like(like) for _ in range(self.count))
 
 

@@ -8,6 +8,7 @@ from cnnviz.core.architecture import Architecture
 from cnnviz.core.network import Network
 from cnnviz.core.optimizers import TITLES, Optimizer
 from cnnviz.core.update import update
+from cnnviz.errors import UserError
 from tests import strategies
 
 
@@ -39,3 +40,13 @@ def test_the_picked_rate_lowers_the_loss_and_leaves_the_old_network_alone(networ
     step = update(trace, Optimizer(name))
     assert step.network.trace(x, label=1).loss == step.after.loss < trace.loss
     assert network.trace(x, label=1).loss == trace.loss
+
+
+def test_another_network_s_memory_is_refused():
+    small, large = (
+        Network.untrained(Architecture((1, 1, 1), [layers.Conv(filters=filters, size=1)]))
+        for filters in (2, 900)
+    )
+    memory = update(small.trace([[[1]]], 0), Optimizer("adam", 0.1)).memory
+    with pytest.raises(UserError, match="another network"):
+        update(large.trace([[[1]]], 0), Optimizer("adam", 0.1), memory)

@@ -58,6 +58,8 @@ def nudge(
     reach = max(1.5 * abs(step), 0.5 * float(np.abs(trace.array(cell.tensor)).max()), 0.05)
     values = np.linspace(value - reach, value + reach, points)
     curve = np.empty(points)
+    if trace.architecture.is_large:  # Then float32 is many times as fast, and will do for a curve.
+        rerun = Rerun(trace, cell, np.float32)
     for point in range(points):
         progress(point / points)
         curve[point] = rerun.loss(rerun.at(values[point]))
@@ -65,18 +67,20 @@ def nudge(
 
 
 class Rerun:
-    """The same pass again in float64, with one number changed."""
+    """The same pass again, usually in float64, with one number changed."""
 
-    def __init__(self, trace: Trace, cell: Cell) -> None:
+    def __init__(self, trace: Trace, cell: Cell, precision: type = np.float64) -> None:
         self.trace, self.cell = trace, cell
-        self.input = frozen(trace.input.astype(np.float64))
+        self.input = frozen(trace.input.astype(precision))
         self.params = {
-            name: {key: frozen(values.astype(np.float64)) for key, values in params.items()}
+            name: {
+                key: frozen(values.astype(precision, copy=False)) for key, values in params.items()
+            }
             for name, params in trace.network.params.items()
         }
 
     def at(self, value: float) -> Trace:
-        changed = self.trace.array(self.cell.tensor).astype(np.float64)
+        changed = self.trace.array(self.cell.tensor).astype(self.input.dtype)
         changed[self.cell.at] = value
         layer, _, key = self.cell.tensor
         x, params = self.input, self.params

@@ -151,19 +151,19 @@ def cross_entropy_objective(
 ) -> float:
     """The mean over the cells, each of which has a label. A classifier has one cell.
 
-    A label past the classes is ignored. The first setting says whether the scores are
+    A label that is no class is ignored. The first setting says whether the scores are
     probabilities themselves, for the measures: the guess and its probability. Any others are the
     classes' weights.
     """
     classes, cells = scores.shape
     all_weights = 0.0
     for cell in range(cells):
-        if labels[cell] < classes:
+        if 0 <= labels[cell] < classes:
             all_weights += settings[1 + int(labels[cell])] if len(settings) > 1 else 1.0
     loss = 0.0
     for cell in range(cells):
         guess, label = 0, int(labels[cell])
-        if label >= classes:
+        if not 0 <= labels[cell] < classes:
             continue
         weight = settings[1 + label] if len(settings) > 1 else 1.0
         for unit in range(classes):

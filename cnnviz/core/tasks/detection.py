@@ -121,9 +121,13 @@ class Detection(Task, frozen=True, tag="detection"):
         return Objective(detection_loss, architecture.last.shape)
 
     def targets(self, labels: Sequence[Array] | Array, shape: Shape) -> Array:
-        targets = np.zeros((len(labels), *shape), np.float32)
+        targets, count = np.zeros((len(labels), *shape), np.float32), self.class_count(shape)
         for rows, target in zip(labels, targets, strict=True):
-            assign_boxes(true_boxes(rows).astype(np.float64), target)
+            boxes = true_boxes(rows).astype(np.float64)
+            # The kernel writes to the map that a box's class names.
+            if not all(0 <= label < count for label in boxes[:, 0].tolist()):
+                raise UserError(f"Each box needs one of the network's {count} classes.")
+            assign_boxes(boxes, target)
         return targets
 
     def moved(self, label: Array, movement: Array, shape: Shape) -> Array:

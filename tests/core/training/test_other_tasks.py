@@ -1,6 +1,7 @@
 """Masks, boxes and autoencoders go through the same run as classes do."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from cnnviz.core.analysis.gradient_check import nudge
 from cnnviz.core.architecture import Architecture
 from cnnviz.core.data import Split
 from cnnviz.core.explain import explain
+from cnnviz.core.losses.cross_entropy import cross_entropy_objective
 from cnnviz.core.tasks import Detection, Regression, Segmentation
 from cnnviz.core.tasks.segmentation import IGNORED
 from cnnviz.core.terms import LOSS, ArrayRef, Cell
@@ -142,3 +144,29 @@ def test_layers_that_cannot_do_the_data_s_task_are_refused():
         fresh_network(SMALL, marked_blocks(Detection()), 0)
     with pytest.raises(UserError, match="one score for each class"):
         fresh_network(GRIDDED, bars(), 0)
+
+
+@pytest.mark.parametrize("label", [-50, 40])
+def test_a_box_of_a_class_that_the_network_lacks_is_refused(label):
+    data = marked_blocks(Detection())
+    data.test.labels[-1, 0, 0] = label
+    with pytest.raises(UserError, match="Each box needs one of the network's"):
+        evaluate(fresh_network(GRIDDED, data, 0), data.test)
+
+
+def test_a_negative_class_in_a_mask_is_ignored_by_the_loss():
+    """PyTorch's -100 would be an index far outside the gradient."""
+    grad, none = np.zeros((2, 2)), np.empty(0)
+    loss = cross_entropy_objective(np.zeros((2, 2)), np.array([1, -100]), np.zeros(1), grad, none)
+    assert loss == pytest.approx(np.log(2))
+    np.testing.assert_allclose(grad, [[0.5, 0], [-0.5, 0]])
+
+
+def test_a_large_network_s_gradient_check_draws_the_same_curve():
+    data = masks()
+    trace = traced(fresh_network(PIXELWISE, data, 0), data.train, 0)
+    cell = Cell(ArrayRef(trace.network.layers[0].name, "param", "weight"), (0, 0, 0, 0))
+    with patch("cnnviz.core.architecture.LARGE", -1):
+        quick = nudge(trace, cell, points=5)
+    assert quick.agrees
+    np.testing.assert_allclose(quick.curve, nudge(trace, cell, points=5).curve, rtol=1e-5)
