@@ -169,6 +169,11 @@ class Architecture:
         return self.nodes[self.layers[-1].name]
 
     @property
+    def scores_layer(self) -> str:
+        """The one that a last softmax reads, or else the last."""
+        return self.last.sources[0] if self.last.layer.gives else self.last.name
+
+    @property
     def class_count(self) -> int | None:
         """None unless the network ends in a row of two or more scores."""
         shape = self.last.shape
@@ -222,12 +227,15 @@ class Architecture:
 
     def readers(self, name: str) -> list[tuple[Node, int]]:
         """The layers that read this one, each with which of its inputs that is."""
-        return [
-            (node, slot)
-            for node in self
-            for slot, source in enumerate(node.sources)
-            if source == name
-        ]
+        return self._readers.get(name, [])
+
+    @cached_property
+    def _readers(self) -> dict[str, list[tuple[Node, int]]]:
+        readers: dict[str, list[tuple[Node, int]]] = {}
+        for node in self:
+            for slot, source in enumerate(node.sources):
+                readers.setdefault(source, []).append((node, slot))
+        return readers
 
     def _check_size(self) -> None:
         if self.parameters > limits.WEIGHTS:

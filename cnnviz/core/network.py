@@ -129,6 +129,12 @@ class Network(Pictured):
             return self
         return replace(self, architecture=Architecture(shape, self.layers))
 
+    def up_to(self, layer: str) -> "Network":
+        """The network as far as a layer, with no classes."""
+        layers = [node.layer for node in self.architecture.up_to(layer)]
+        front = Architecture(self.input_shape, layers)
+        return Network(front, self.params, preparation=self.preparation)
+
     def with_random_weights(self, seed: int = 0) -> "Network":
         return replace(self, params=self.untrained(self.architecture, seed).params, training={})
 

@@ -95,7 +95,7 @@ class AxisShares(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Resample:
+class Blend:
     """Each output row is a weighted sum of a few input rows, and likewise each column."""
 
     rows: AxisShares
@@ -120,7 +120,7 @@ Operation = (
     | Normalise
     | Copy
     | Gate
-    | Resample
+    | Blend
     | LookUp
 )
 

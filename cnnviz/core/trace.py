@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 
 from cnnviz.core.architecture import Architecture
-from cnnviz.core.arrays import Array, by_channel, frozen, is_finite
+from cnnviz.core.arrays import Array, is_finite
 from cnnviz.core.layers import LayerTrace
-from cnnviz.core.layers.softmax import log_softmax_forward
+from cnnviz.core.layers.softmax import log_softmax
 from cnnviz.core.terms import INPUT, ArrayRef, Cell
 from cnnviz.errors import UserError
 
@@ -55,7 +55,7 @@ class Recording:
     @property
     def scores(self) -> ArrayRef:
         """What the softmax reads, or the last output where there is no softmax."""
-        return ArrayRef(self.last.sources[0] if self.last.layer.gives else self.last.name)
+        return ArrayRef(self.architecture.scores_layer)
 
     @cached_property
     def log_probabilities(self) -> Array:
@@ -64,9 +64,7 @@ class Recording:
         Maps have a softmax at each cell. A single cell's comes as a row.
         """
         scores = self.array(self.scores)
-        logarithms = np.empty(scores.shape if scores.size > len(scores) else len(scores))
-        log_softmax_forward(by_channel(scores), by_channel(logarithms))
-        return frozen(logarithms)
+        return log_softmax(scores if scores.size > len(scores) else scores.ravel())
 
     @property
     def joins_softmax_and_loss(self) -> bool:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from PySide6.QtCore import QRectF
 
-from cnnviz.core.analysis.scores import scores_layer
 from cnnviz.core.analysis.spots import has_spots
 from cnnviz.core.arrays import Array, Progress, by_channel
 from cnnviz.core.network import Trace
@@ -110,7 +109,7 @@ def _sheet(scales: Scales, features: list[Feature], look: Look) -> Figure:
     rows, columns = (1 + max(axis) for axis in zip(*places, strict=True))
     margin, top, label = (MARGIN, MARGIN + HEADING, LABEL) if look.labels else (0, 0, 0)
     width = columns * (TILE + GAP) - GAP
-    class_layers = (scores_layer(network.architecture), network.architecture.last.name)
+    class_layers = (network.architecture.scores_layer, network.architecture.last.name)
 
     def draw(canvas: Canvas) -> None:
         for (layer, channel, levels), (row, column) in zip(features, places, strict=True):

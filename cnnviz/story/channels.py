@@ -1,6 +1,5 @@
 """What channels are called."""
 
-from cnnviz.core.analysis.scores import scores_layer
 from cnnviz.core.analysis.spots import detects, has_spots, score_names
 from cnnviz.core.network import Network
 from cnnviz.core.terms import INPUT
@@ -23,7 +22,7 @@ def colour_names(network: Network, layer: str = INPUT) -> tuple[str, ...]:
 def meanings(network: Network, layer: str) -> tuple[str, ...]:
     """What each of a detector's or a segmenter's last maps stands for. Empty for other layers."""
     architecture = network.architecture
-    is_last = layer in (architecture.last.name, scores_layer(architecture))
+    is_last = layer in (architecture.last.name, architecture.scores_layer)
     if not (is_last and network.classes and has_spots(network)):
         return ()
     names = tuple(f"“{name[:12]}”" for name in score_names(network))

@@ -115,8 +115,7 @@ def stage_ends(architecture: Architecture) -> dict[str, str]:
     # What the last weights read may have been pooled once more. A softmax would hide the scores.
     if body and mixes_cells(head.lead) and head.lead.sources[0] in head.layers:
         ends[body[-1].title] = head.lead.sources[0]
-    last = architecture.last
-    scores = last.sources[0] if last.layer.gives else last.name
+    scores = architecture.scores_layer
     return ends if scores in ends.values() else ends | {head.title: scores}
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cnnviz.core.analysis.scores import is_grey, scores_layer, softmax
+from cnnviz.core.analysis.scores import is_grey, softmax
 from cnnviz.core.arrays import Array, Progress, frozen, no_progress
 from cnnviz.core.network import Network
 from cnnviz.core.repeated import RepeatedPass
@@ -61,7 +61,7 @@ def attack(
     No pixel moves by more than `epsilon` of the way from `low` to `high`, which are black and
     white. Each step raises the wanted probability both as the picture is and after the round trip.
     """
-    runner = RepeatedPass(network, scores_layer(network.architecture))
+    runner = RepeatedPass(network, network.architecture.scores_layer)
 
     def judged(x: Array) -> tuple[Array, Array]:
         """The probabilities, and the gradient of the logarithm of the wanted ones' sum."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from cnnviz.core import passes
 from cnnviz.core.analysis.receptive_field import receptive_field
-from cnnviz.core.analysis.scores import Score, plain_ground, score_weights, scores_layer, softmax
+from cnnviz.core.analysis.scores import Score, plain_ground, score_weights, softmax
 from cnnviz.core.analysis.spots import score_names
 from cnnviz.core.architecture import Architecture
 from cnnviz.core.arrays import Array, Progress, Shape, frozen, no_progress
@@ -193,7 +193,7 @@ def _stretched(line: Array, length: int) -> Array:
 
 
 def _runner(trace: Trace) -> RepeatedPass:
-    return RepeatedPass(trace.network, scores_layer(trace.network.architecture))
+    return RepeatedPass(trace.network, trace.network.architecture.scores_layer)
 
 
 def _is_small(trace: Trace) -> bool:

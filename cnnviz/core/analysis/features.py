@@ -16,7 +16,6 @@ from cnnviz.core.analysis.scores import (
     is_grey,
     plain_ground,
     score_weights,
-    scores_layer,
 )
 from cnnviz.core.architecture import Architecture
 from cnnviz.core.arrays import Array, Progress, Shape, no_progress, unravel
@@ -90,7 +89,7 @@ def feature_picture(
     """
     layer = before_activation(network.architecture, layer)
     size = _picture_size(network.architecture, layer)
-    front = front_of(network, layer)
+    front = network.up_to(layer)
     if not any(each.family in BENDING for each in front.layers):
         return _template(front, _wanted(network, front, channel), high - low)
     with suppress(UserError):  # Otherwise the picture is stretched to the one size that fits.
@@ -117,13 +116,6 @@ def feature_picture(
     return waves.forward()
 
 
-def front_of(network: Network, layer: str) -> Network:
-    """The network as far as a layer."""
-    layers = network.layers[: list(network.architecture.nodes).index(layer) + 1]
-    architecture = Architecture(network.input_shape, layers)
-    return Network(architecture, network.params, preparation=network.preparation)
-
-
 def _jiggle(size: Shape, seen: Shape, random: np.random.Generator) -> Warp:
     """From the picture to what the network sees of it in one step."""
     down, right, turn = random.uniform(-1, 1, 3)
@@ -136,7 +128,7 @@ def _jiggle(size: Shape, seen: Shape, random: np.random.Generator) -> Warp:
 def _wanted(network: Network, front: Network, channel: int) -> Array:
     """How much each cell of the front's last layer counts."""
     last = front.architecture.last
-    if last.name == scores_layer(network.architecture) and network.architecture.class_count:
+    if last.name == network.architecture.scores_layer and network.architecture.class_count:
         return score_weights(network, channel)
     wanted = np.zeros(last.shape, np.float32)
     wanted[channel] = 1

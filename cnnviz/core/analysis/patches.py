@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from cnnviz.core.analysis.features import front_of
 from cnnviz.core.analysis.receptive_field import Box, field_box, field_sizes
 from cnnviz.core.architecture import Architecture
 from cnnviz.core.arrays import Array, Index, unravel
@@ -20,7 +19,7 @@ def strongest_cells(
     """For each of the pictures (bytes, N first): the map's largest value, and its flat place."""
     from cnnviz.core.training import activations  # Imports Numba, which the first screen must not.
 
-    maps = activations(front_of(network, layer), pictures, [layer])[layer][:, channel]
+    maps = activations(network.up_to(layer), pictures, [layer])[layer][:, channel]
     cells = maps.reshape(len(maps), -1)
     return cells.max(axis=1), cells.argmax(axis=1)
 

@@ -12,14 +12,15 @@ Score = int | tuple[int, int, int]
 
 
 def scores_layer(architecture: Architecture) -> str:
-    """The one before any softmax: a sure network's probabilities hardly move at all."""
-    last = architecture.last
-    return last.sources[0] if last.layer.gives else last.name
+    return architecture.scores_layer
 
 
 def score_weights(network: Network, label: Score, rival: Score | None = None) -> Array:
-    """How much each score counts: 1 for this class's, −1 for a rival's, and 0 for the others."""
-    layer = scores_layer(network.architecture)
+    """How much each score counts: 1 for this class's, −1 for a rival's, and 0 for the others.
+
+    Scores are followed, because a sure network's probabilities hardly move at all.
+    """
+    layer = network.architecture.scores_layer
     weights = np.zeros(network.architecture.shape_of(layer), np.float32)
     params = network.params.get(layer, {})
     is_one_of_two = weights.size == 2 and "weight" in params

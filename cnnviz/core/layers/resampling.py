@@ -15,7 +15,7 @@ from cnnviz.core.arrays import Array, Index, Pair, Params, Shape, frozen, shape_
 from cnnviz.core.jit import kernel
 from cnnviz.core.layers.base import Ends, Family, Gradients, Layer, LayerTrace, Random, Shapes
 from cnnviz.core.layers.topic import Scene, Topic, TopicName
-from cnnviz.core.operations import AxisShares, Resample
+from cnnviz.core.operations import AxisShares, Blend
 from cnnviz.core.terms import Explanation, Factor, Terms, constant
 
 Both = tuple[AxisShares, AxisShares]
@@ -109,8 +109,8 @@ class Resampling(Layer, frozen=True, kw_only=True):
         rows, columns = _forward_shares(self, shapes[0])
         return ends(*rows), ends(*columns)
 
-    def operation(self, shapes: Shapes) -> Resample:
-        return Resample(*_forward_shares(self, shapes[0]))
+    def operation(self, shapes: Shapes) -> Blend:
+        return Blend(*_forward_shares(self, shapes[0]))
 
     def forward(
         self, inputs: Sequence[Array], params: Params, random: Random

@@ -95,20 +95,10 @@ class Rescale(Layer, frozen=True, kw_only=True, tag="rescale"):
     def forward(
         self, inputs: Sequence[Array], params: Params, random: Random
     ) -> tuple[Array, None]:
-        pairs = self._pairs()
-        rows = inputs[0].reshape(len(pairs), -1)
-        output = np.empty(rows.shape, rows.dtype)
-        for row, (scale, offset) in enumerate(pairs):
-            rescale(rows[row], scale, offset, output[row])
-        return output.reshape(inputs[0].shape), None
+        return _rescaled(inputs[0], self._pairs()), None
 
     def backward(self, record: LayerTrace, grad: Array) -> Gradients:
-        pairs = self._pairs()
-        rows = grad.reshape(len(pairs), -1)
-        input_grad = np.empty(rows.shape, rows.dtype)
-        for row, (scale, _) in enumerate(pairs):
-            rescale(rows[row], scale, 0.0, input_grad[row])
-        return [input_grad.reshape(grad.shape)], {}
+        return [_rescaled(grad, [(scale, 0.0) for scale, _ in self._pairs()])], {}
 
     def output_terms(self, record: LayerTrace, at: Index) -> Explanation:
         cell = record.pick_input(*at)
@@ -127,6 +117,14 @@ class Rescale(Layer, frozen=True, kw_only=True, tag="rescale"):
         """The scale and the offset of each channel, or one pair for them all."""
         pairs = np.broadcast(self.scale, self.offset)
         return tuple((float(scale), float(offset)) for scale, offset in pairs)
+
+
+def _rescaled(values: Array, pairs: Sequence[tuple[float, float]]) -> Array:
+    rows = values.reshape(len(pairs), -1)
+    result = np.empty(rows.shape, rows.dtype)
+    for row, (scale, offset) in enumerate(pairs):
+        rescale(rows[row], scale, offset, result[row])
+    return result.reshape(values.shape)
 
 
 def _of_channel(setting: float | tuple[float, ...], channel: int) -> float:

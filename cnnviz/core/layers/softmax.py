@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cnnviz.core.arrays import Array, Index, Params, by_channel
+from cnnviz.core.arrays import Array, Index, Params, by_channel, frozen
 from cnnviz.core.jit import kernel
 from cnnviz.core.layers.base import Family, Gradients, Layer, LayerTrace, Random, Shapes, register
 from cnnviz.core.layers.spelling import Spelling
@@ -77,6 +77,13 @@ def log_softmax_backward(output: Array, output_grad: Array, input_grad: Array) -
                 slope = own - math.exp(1.0 * output[unit, cell])
                 total += output_grad[other, cell] * slope
             input_grad[unit, cell] = total
+
+
+def log_softmax(scores: Array) -> Array:
+    """In float64, across the first axis."""
+    logarithms = np.empty(scores.shape)
+    log_softmax_forward(by_channel(frozen(scores)), by_channel(logarithms))
+    return frozen(logarithms)
 
 
 class Normalising(Layer, frozen=True, kw_only=True):

@@ -9,9 +9,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from cnnviz.core.arrays import Array, Index, by_channel, frozen
+from cnnviz.core.arrays import Array, Index, by_channel
 from cnnviz.core.jit import kernel
-from cnnviz.core.layers.softmax import log_softmax_forward
+from cnnviz.core.layers.softmax import log_softmax
 from cnnviz.core.layers.topic import Scene, Topic
 from cnnviz.core.losses.base import Loss, minus_target, outputs_at, targets_at, times
 from cnnviz.core.terms import TARGET, Explanation, Terms
@@ -51,10 +51,7 @@ def detection_loss(
 
 def log_probabilities(output: Array) -> Array:
     """Of "nothing" and of each class, at each cell, in float64."""
-    scores = frozen(output[:-BOX_MAPS])
-    logarithms = np.empty(scores.shape)
-    log_softmax_forward(by_channel(scores), by_channel(logarithms))
-    return logarithms
+    return log_softmax(output[:-BOX_MAPS])
 
 
 class DetectionLoss(Loss):

@@ -1,20 +1,79 @@
-"""Assembling training batches that the engine cannot assemble itself.
+"""Which pictures each batch of a run holds, and how they reach the engine.
 
-It augments pictures whose label is one class. A mask or boxes have to move with their picture,
-and sounds and texts vary in ways of their own.
+The engine itself fetches and augments pictures whose label is one class. Other batches are
+assembled here: a mask or boxes have to move with their picture, and sounds and texts vary in ways
+of their own.
 """
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cnnviz.core.arrays import Array, Shape
-from cnnviz.core.data import DataSet
+from cnnviz.core.data import DataSet, Split
 from cnnviz.core.tasks import Task
-from cnnviz.core.training.settings import Augmentation
+from cnnviz.core.training.compiled.engine import Engine
+from cnnviz.core.training.settings import Augmentation, Settings
 from cnnviz.core.warping import warped_picture
+
+# Batches that are assembled before the engine takes them hold about so many numbers together.
+ASSEMBLED_NUMBERS = 16_000_000
+
+
+class Served(NamedTuple):
+    """Some batches in a row, ready for the engine to run."""
+
+    # As the engine knows its pictures, and the changes that it has still to make to them.
+    numbers: Array
+    augmentation: Augmentation | None
+    # Each picture's class, where it has just one.
+    labels: Array
+
+
+class Feeder:
+    """Shuffles a run's pictures anew for each epoch, and serves them to its engine."""
+
+    def __init__(
+        self, engine: Engine, data: DataSet, task: Task, numbers: Array, inputs: Split | None
+    ) -> None:
+        """An epoch has the pictures of these numbers. With no `inputs`, batches are assembled."""
+        self._engine, self._data, self._task, self._numbers = engine, data, task, numbers
+        self._assembles, self._size = inputs is None, engine.plan.program.batch_size
+        self._epoch = -1
+        if inputs is not None:
+            engine.feed(inputs.pictures, inputs.labels)
+
+    def most_batches(self, wanted: int) -> int:
+        """So many can be served at once."""
+        batch_numbers = self._size * math.prod(self._engine.architecture.input_shape)
+        fitting = max(1, ASSEMBLED_NUMBERS // batch_numbers)
+        return min(wanted, fitting) if self._assembles else wanted
+
+    def serve(self, step: int, count: int, settings: Settings, threads: int) -> Served:
+        """The batches that follow so many steps. They must lie within one epoch."""
+        size, architecture = self._size, self._engine.architecture
+        epoch, place = divmod(step, math.ceil(len(self._numbers) / size))
+        if epoch != self._epoch:
+            self._order = np.random.default_rng([settings.seed, epoch]).permutation(self._numbers)
+            self._epoch, self._labels = epoch, self._data.train.groups[self._order]
+        part = slice(place * size, (place + count) * size)
+        numbers, labels = self._order[part], self._labels[part]
+        if not self._assembles:
+            return Served(numbers, settings.augmentation, labels)
+        shapes = architecture.input_shape, architecture.last.shape
+
+        def batch(number: int) -> tuple[Array, Array]:
+            random = np.random.default_rng([settings.seed, step + number, size])
+            own = numbers[number * size : (number + 1) * size]
+            return assembled(self._data, self._task, own, shapes, settings.augmentation, random)
+
+        with ThreadPoolExecutor(threads) as pool:
+            inputs, targets = zip(*pool.map(batch, range(count)), strict=True)
+        self._engine.feed(np.concatenate(inputs), np.concatenate(targets))
+        return Served(np.arange(len(numbers)), None, labels)
 
 
 def assembled(

@@ -13,13 +13,11 @@ from cnnviz.core.arrays import Array, Progress, no_progress, shape_text
 from cnnviz.core.data import Split
 from cnnviz.core.layers import Conv, Dense, Flatten, MaxPool, ReLU, Rescale, Sigmoid
 from cnnviz.core.network import Network
-from cnnviz.core.operations import Activate
 from cnnviz.core.tasks import Detection, Segmentation, Task
 from cnnviz.core.tasks.marks import Marks, confusion_of
 from cnnviz.core.terms import INPUT
 from cnnviz.core.training.compiled.engine import Engine
 from cnnviz.core.training.compiled.kernels.vectors import LANES
-from cnnviz.core.training.compiled.plan import compiled_operation
 from cnnviz.core.training.compiled.threads import all_cores
 from cnnviz.core.training.settings import Augmentation
 from cnnviz.errors import UserError
@@ -111,7 +109,7 @@ class Examiner:
         self._labels = task.labels_for(split.pictures, split.labels)[numbers]
         objective = task.objective(task.loss_for(network.loss), architecture)
         self._measured, last = bool(objective.measure_count), architecture.last
-        judged = last.sources[0] if objective.from_scores and last.layer.gives else last.name
+        judged = architecture.scores_layer if objective.from_scores else last.name
         self.engine = Engine(
             network,
             batch_size_for(architecture, len(numbers)),
@@ -172,10 +170,7 @@ def batch_size_for(architecture: Architecture, count: int) -> int:
 
 def relu_layers(architecture: Architecture) -> list[str]:
     """A channel of one of these is dead if its peak is 0 on every picture."""
-    operations = {node.name: compiled_operation(node) for node in architecture}
-    return [
-        name for name, each in operations.items() if isinstance(each, Activate) and each.is_relu
-    ]
+    return [layer.name for layer in architecture.layers if isinstance(layer, ReLU)]
 
 
 def evaluate(
@@ -222,7 +217,7 @@ def predict(
             f"This network ends in {shape_text(last.shape)} numbers, not in a score for each "
             "class. Its outputs are in `activations`."
         )
-    name = last.sources[0] if last.layer.gives or is_sigmoid else last.name
+    name = last.sources[0] if is_sigmoid else network.architecture.scores_layer
     scores = activations(network, pictures, [name], threads, progress)[name]
     if not isinstance(task, Segmentation):
         scores = scores.reshape(len(pictures), math.prod(last.shape))

@@ -59,8 +59,7 @@ class FrozenPart:
                 and any(node.learned for node in nodes[:end])
                 and 4 * pictures * math.prod(last.shape) <= FEATURE_BYTES
             ):
-                layers = Architecture(network.input_shape, network.layers[:end])
-                return cls(Network(layers, network.params, preparation=network.preparation))
+                return cls(network.up_to(last.name))
         return None
 
     def rest_of(self, network: Network) -> Network:

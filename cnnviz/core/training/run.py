@@ -5,7 +5,6 @@ import secrets
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
@@ -19,7 +18,7 @@ from cnnviz.core.data import DataSet, Split
 from cnnviz.core.network import Network
 from cnnviz.core.tasks import Classification
 from cnnviz.core.training import history
-from cnnviz.core.training.batches import assembled
+from cnnviz.core.training.batches import Feeder
 from cnnviz.core.training.compiled.compiling import fitting_batch_size
 from cnnviz.core.training.compiled.engine import Engine
 from cnnviz.core.training.compiled.program import BatchTooLarge
@@ -36,8 +35,6 @@ from cnnviz.errors import UserError
 GOOD, RUNAWAY = 2, 100
 # A watched run learns from this many pictures for each one that it validates.
 BETWEEN_CHECKS = 4
-# Batches that are assembled before the engine takes them hold about so many numbers together.
-ASSEMBLED_NUMBERS = 16_000_000
 
 DeadChannels = dict[str, tuple[int, ...]]
 
@@ -46,14 +43,6 @@ class _Weights(NamedTuple):
     step: int
     # Laid out as in the engine.
     array: Array
-
-
-class _Shuffle(NamedTuple):
-    """An epoch's pictures in the order in which they are met."""
-
-    epoch: int
-    numbers: Array
-    labels: Array
 
 
 def _for_crops(network: Network, side: int | None) -> Network:
@@ -103,27 +92,25 @@ class Run:
         learner = _for_crops(network, data.crop)
         # An epoch takes as many crops of a picture as would cover it.
         crops = round(math.prod(network.input_shape) / math.prod(learner.input_shape))
-        self._epoch_numbers = self.training_numbers.repeat(crops)
-        self.batch_size = min(settings.batch_size, len(self._epoch_numbers))
-        self.steps_per_epoch = math.ceil(len(self._epoch_numbers) / self.batch_size)
+        epoch_numbers = self.training_numbers.repeat(crops)
+        self.pictures_per_epoch = len(epoch_numbers)
+        self.batch_size = min(settings.batch_size, self.pictures_per_epoch)
+        self.steps_per_epoch = math.ceil(self.pictures_per_epoch / self.batch_size)
 
         used = np.concatenate([self.training_numbers, self.validation_numbers])
         self._inputs = self._inputs_for(data.train, used, progress)
         learner = self._after_frozen_part(learner)
         objective = self.task.objective(settings.loss, learner.architecture)
         try:
-            self._engine = Engine(
-                learner,
-                self.batch_size,
-                training=True,
-                loss=objective,
-            )
+            self._engine = Engine(learner, self.batch_size, training=True, loss=objective)
         except BatchTooLarge:
             fitting = fitting_batch_size(learner, self.batch_size, objective)
             raise BatchTooLarge(self.batch_size, fitting) from None
-        self._assembles = bool(objective.target_shape or data.variation) and not self._frozen_part
-        if not self._assembles:
-            self._engine.feed(self._inputs.pictures, self._inputs.labels)
+        assembles = (objective.target_shape or data.variation) and not self._frozen_part
+        ready = None if assembles else self._inputs
+        self._feeder = Feeder(self._engine, data, self.task, epoch_numbers, ready)
+        if not assembles:
+            self._engine.loader(settings.augmentation)  # Compiling is no part of the time taken.
         examined = learner if self._frozen_part else network
         peaks = relu_layers(examined.architecture)
         self._examiner = Examiner(examined, self._inputs, self.validation_numbers, peaks)
@@ -149,7 +136,6 @@ class Run:
         self._replacing_state = threading.Lock()
         # The last batch's. Unknown until this run has learned from one that did not diverge.
         self._gradient_sizes: dict[str, float] = {}
-        self._shuffle: _Shuffle | None = None
         self._step_seconds = math.inf
         for row, memory in enumerate(optimizer_state, 1):
             self._engine.set_params(memory, row)
@@ -244,11 +230,6 @@ class Run:
         return self._end_of_epoch(self.step)
 
     @property
-    def pictures_per_epoch(self) -> int:
-        """Each crop counts as one."""
-        return len(self._epoch_numbers)
-
-    @property
     def pictures_seen(self) -> int:
         epochs, steps = divmod(self.step, self.steps_per_epoch)
         return epochs * self.pictures_per_epoch + steps * self.batch_size
@@ -285,9 +266,7 @@ class Run:
             return
         due = self._next_check(self.step)
         count = min(batches or max(1, round(seconds / self._step_seconds)), due - self.step)
-        if self._assembles:
-            batch_numbers = self.batch_size * math.prod(self._engine.architecture.input_shape)
-            count = min(count, max(1, ASSEMBLED_NUMBERS // batch_numbers))
+        count = self._feeder.most_batches(count)
         began = time.perf_counter()
         state = self._learn(self.state, count)
         took = time.perf_counter() - began
@@ -389,15 +368,10 @@ class Run:
 
     def _learn(self, state: RunState, count: int) -> RunState:
         """Uses plain lists, since NumPy gives up the GIL and a busy window is slow to return it."""
-        settings, size = state.settings, self.batch_size
-        epoch, place = divmod(state.step, self.steps_per_epoch)
-        if not self._shuffle or self._shuffle.epoch != epoch:
-            order = np.random.default_rng([settings.seed, epoch]).permutation(self._epoch_numbers)
-            self._shuffle = _Shuffle(epoch, order, self.data.train.groups[order])
-        part = slice(place * size, (place + count) * size)
-        numbers = self._shuffle.numbers[part]
+        settings = state.settings
+        served = self._feeder.serve(state.step, count, settings, self.threads)
         results = self._engine.run(
-            self._feed(numbers, state) if self._assembles else numbers,
+            served.numbers,
             self.threads,
             [settings.rate_at(state.step + step, self.steps_per_epoch) for step in range(count)],
             steps_before=state.step,
@@ -405,9 +379,9 @@ class Run:
             seed=settings.seed,
             optimizer=settings.optimizer,
             decay=settings.weight_decay,
-            augmentation=None if self._assembles else settings.augmentation,
+            augmentation=served.augmentation,
         )
-        points = self._points(results, self._shuffle.labels[part])
+        points = self._points(results, served.labels)
         limit = RUNAWAY * self._first_loss
         sane = list(takewhile(lambda point: point.loss < limit, points))
         # A batch's loss is that of the weights before its update.
@@ -431,21 +405,6 @@ class Run:
             return self._diverge(state, math.nan)
         self._newest = _Weights(state.step, self._engine.copy_weights())
         return state
-
-    def _feed(self, numbers: Array, state: RunState) -> Array:
-        """Give the engine these pictures' batches. Returns their numbers as it knows them."""
-        settings, size, architecture = state.settings, self.batch_size, self._engine.architecture
-        shapes = architecture.input_shape, architecture.last.shape
-
-        def batch(first: int) -> tuple[Array, Array]:
-            random = np.random.default_rng([settings.seed, state.step + first // size, size])
-            own = numbers[first : first + size]
-            return assembled(self.data, self.task, own, shapes, settings.augmentation, random)
-
-        with ThreadPoolExecutor(self.threads) as pool:
-            inputs, targets = zip(*pool.map(batch, range(0, len(numbers), size)), strict=True)
-        self._engine.feed(np.concatenate(inputs), np.concatenate(targets))
-        return np.arange(len(numbers))
 
     def _points(self, results: Array, labels: Array) -> list[Point]:
         losses = results[:, 0].tolist()

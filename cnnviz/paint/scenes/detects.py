@@ -3,7 +3,6 @@
 import numpy as np
 from PySide6.QtCore import QRectF
 
-from cnnviz.core.analysis.scores import scores_layer
 from cnnviz.core.architecture import Node
 from cnnviz.core.arrays import Array
 from cnnviz.core.network import Network
@@ -29,7 +28,7 @@ MOST_CLASSES = 4
 
 def detects_subject(answer: DetectsAnswer, network: Network) -> str:
     architecture = network.architecture
-    if answer.layer == scores_layer(architecture) and architecture.class_count:
+    if answer.layer == architecture.scores_layer and architecture.class_count:
         return f"the class “{panels.short_name(network, answer.channel)}”"
     return f"{answer.layer}, {_kind(architecture[answer.layer])} {answer.channel}"
 

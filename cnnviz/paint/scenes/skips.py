@@ -36,7 +36,7 @@ def skips_sentence(story: Story) -> str:
 
 def _stations(architecture: Architecture) -> list[list[str]]:
     """The layers that follow one another at each size of map, up to the scores."""
-    head = architecture.last.sources[0] if architecture.last.layer.gives else architecture.last.name
+    head = architecture.scores_layer
     nodes = [node for node in architecture.up_to(head)[:-1] if len(node.shape) == 3]
     nodes = [node for node in nodes if node.shape[-1] > 1]
     return [[node.name for node in run] for _, run in groupby(nodes, lambda node: node.shape[1:])]

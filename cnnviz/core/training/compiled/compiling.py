@@ -55,7 +55,7 @@ def plan_for(
     if INPUT in outputs:
         _write_record(plan, INPUT, plan.values[INPUT])
     last = network.architecture.last
-    judged = last.sources[0] if loss and loss.from_scores and last.layer.gives else last.name
+    judged = network.architecture.scores_layer if loss and loss.from_scores else last.name
     write_backward = {}
     for node in network.architecture:
         if node is last and node.name not in (judged, *outputs):

@@ -231,7 +231,7 @@ def _look_up(plan: BatchPlan, node: Node, operation: operations.LookUp) -> Backw
 WRITERS: dict[type, Callable[[BatchPlan, Node, Any], Backward]] = {
     operations.Correlate: _correlate,
     operations.Pool: pooling.pool,
-    operations.Resample: pooling.resample,
+    operations.Blend: pooling.resample,
     operations.Activate: _activate,
     operations.Affine: _affine,
     operations.Drop: _drop,

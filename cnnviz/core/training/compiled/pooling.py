@@ -6,7 +6,7 @@ import numpy as np
 
 from cnnviz.core.architecture import Node
 from cnnviz.core.arrays import Array
-from cnnviz.core.operations import AxisShares, Pool, Resample
+from cnnviz.core.operations import AxisShares, Blend, Pool
 from cnnviz.core.training.compiled.kernels.pool import blend, max_pool, max_pool_back
 from cnnviz.core.training.compiled.layout import BatchMaps, Matrix, spaced
 from cnnviz.core.training.compiled.plan import Backward, BatchPlan
@@ -23,7 +23,7 @@ def pool(plan: BatchPlan, node: Node, operation: Pool) -> Backward:
     return _weighted_sums(plan, node, cells, shares)
 
 
-def resample(plan: BatchPlan, node: Node, operation: Resample) -> Backward:
+def resample(plan: BatchPlan, node: Node, operation: Blend) -> Backward:
     terms = _terms(operation.rows, operation.columns, node.input_shapes[0][2])
     return _weighted_sums(plan, node, *terms)
 
