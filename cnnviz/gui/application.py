@@ -4,8 +4,10 @@ import sys
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, Signal
-from PySide6.QtGui import QFileOpenEvent
+from PySide6.QtGui import QFileOpenEvent, QIcon
 from PySide6.QtWidgets import QApplication
+
+from cnnviz.files.storage.places import asset
 
 
 class Application(QApplication):
@@ -19,6 +21,7 @@ class Application(QApplication):
         words = [word for word in sys.orig_argv[1:] if word[:1] != "-" and word.isprintable()]
         super().__init__(["cnnviz", *words])
         self.setDesktopFileName("cnnviz")
+        self.setWindowIcon(QIcon(str(asset("style", "icon.svg"))))
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QFileOpenEvent) and event.file():
