@@ -1,6 +1,6 @@
 """Build the download for this system into dist/, and try the app in it.
 
-uv run --group packaging packaging/build.py
+It runs as `uv run --group packaging packaging/build.py`.
 """
 
 import platform
@@ -27,7 +27,7 @@ def main() -> None:
     drawing.setScaledSize(QSize(1024, 1024))
     drawing.read().save(ICON)
 
-    places = ["--distpath", WORK, "--workpath", WORK / "pyinstaller"]
+    places = "--distpath", WORK, "--workpath", WORK / "pyinstaller"
     run(sys.executable, "-m", "PyInstaller", "--log-level", "WARN", *places, HERE / "cnnviz.spec")
     system, programs, wrap = {
         "linux": ("linux", FOLDER, archive),
