@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, QTimer, Signal
+from PySide6.QtCore import QPoint, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import QCursor
 from PySide6.QtWidgets import QFrame, QLabel, QProgressBar, QWidget
 
+from cnnviz.core.architecture import Architecture
 from cnnviz.gui.jobs import Job, soon
 from cnnviz.gui.session import Offer, Session
 from cnnviz.gui.widgets import ShortLabel, button, label, row, set_kind
@@ -16,6 +18,13 @@ if TYPE_CHECKING:
     from cnnviz.gui.window import MainWindow
 
 READING_SECONDS = 6
+
+
+class Message(NamedTuple):
+    text: str
+    offers: Sequence[Offer] = ()
+    # A suggestion waits for its turn, and any other message only borrows its place.
+    kind: Literal["message", "complaint", "suggestion"] = "message"
 
 
 class Banner(QFrame):
@@ -27,8 +36,7 @@ class Banner(QFrame):
 
     def __init__(self, session: Session, parent: "MainWindow", activity: "Activity") -> None:
         super().__init__(parent)
-        self._window, self._activity, self._menus = parent, activity, parent.menuBar()
-        self._is_outdated: Callable[[], bool] = lambda: False
+        self._window, self._activity = parent, activity
         self.message = label(wrap=True)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.message.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -37,55 +45,30 @@ class Banner(QFrame):
         self._row = row(self.message, self._offers, close, margins=(12, 0, 6, 0), spacing=10)
         self._row.setStretch(0, 1)
         self.setLayout(self._row)
-        self._timer = QTimer(self, singleShot=True, interval=1000 * READING_SECONDS)
-        self._timer.timeout.connect(self.dismiss)
-        self._waiting: list[tuple[str, Sequence[Offer]]] = []
-        self._said = self._standing = ""
-        # The message on show, if it is a suggestion. Any other only borrows its place.
-        self._suggested: tuple[str, Sequence[Offer]] | None = None
+        self._reading = QTimer(self, singleShot=True)
+        self._reading.timeout.connect(self._end_reading)
+        self._said, self._waiting, self._standing = Message(""), list[Message](), ""
+        # The network that was open when the message came.
+        self._about: Architecture | None = None
         self.hide()
         session.said.connect(self.say)
         session.suggested.connect(self._suggest)
-        parent.installEventFilter(self)
-        activity.installEventFilter(self)
-        activity.changed.connect(self._place)
+        activity.changed.connect(self._follow_bar)
 
     @property
     def has_message(self) -> bool:
         """One that answers something that the user did."""
-        return not self.isHidden() and self._suggested is None
+        return not self.isHidden() and self._said.kind != "suggestion"
 
     def say(self, text: str, is_error: bool, offers: Sequence[Offer]) -> None:
         self._put_off()
-        while item := self._offers.takeAt(0):
-            if old := item.widget():
-                old.hide()
-                old.deleteLater()
-        for title, act in offers:
-            self._offers.addWidget(button(title, title, self._taker(act), "offer"))
-        self._said = text
-        self.message.setText(text)
-        self.setAccessibleName(text)
-        self.show()
-        set_kind(self, "complaint" if is_error else "message")
-        self.raise_()
-        self._place()
-        self._timer.stop()
-        said_at, about = time.monotonic(), self._window.session.bench.setup.network.architecture
-        if is_error:
-            self._is_outdated = lambda: not offers and time.monotonic() > said_at + READING_SECONDS
-        else:
-            self._is_outdated = lambda: (
-                self._window.session.bench.setup.network.architecture is not about
-            )
-        if not (is_error or offers):
-            self._timer.start()
+        self._show(Message(text, offers, "complaint" if is_error else "message"))
 
     def dismiss(self) -> None:
         """Close this message, and give the next suggestion its turn."""
         if not self.isHidden():
             self.hide()
-            self.dismissed.emit(self._said)
+            self.dismissed.emit(self._said.text)
         self._take_turn()
 
     def stand(self, text: str, offers: Sequence[Offer]) -> None:
@@ -95,61 +78,75 @@ class Banner(QFrame):
 
     def withdraw(self, text: str) -> None:
         """Take back a message that no longer applies, whether it is on show or waiting."""
-        self._waiting = [waiting for waiting in self._waiting if waiting[0] != text]
-        if self._said == text and not self.isHidden():
+        self._waiting = [waiting for waiting in self._waiting if waiting.text != text]
+        if self._said.text == text and not self.isHidden():
             self.hide()
             self._take_turn()
 
     def drop_if_outdated(self) -> None:
         """For when the user goes on. An error stays until it can have been read, and any other
         message until another network is opened."""
-        if not self.isHidden() and self._is_outdated():
+        if self._said.kind == "complaint":
+            is_outdated = not (self._said.offers or self._reading.isActive())
+        else:
+            is_outdated = self._window.session.bench.setup.network.architecture is not self._about
+        if self.has_message and is_outdated:
             self.dismiss()
 
+    def _end_reading(self) -> None:
+        if self._said.kind != "complaint" and not self._said.offers:
+            self.dismiss()
+
+    def _show(self, message: Message) -> None:
+        self._said, self._about = message, self._window.session.bench.setup.network.architecture
+        while item := self._offers.takeAt(0):
+            if old := item.widget():
+                old.hide()
+                old.deleteLater()
+        for title, act in message.offers:
+            self._offers.addWidget(offer := button(title, title, partial(self._take, act), "offer"))
+            offer.show()
+        self.message.setText(message.text)
+        self.setAccessibleName(message.text)
+        self.show()
+        set_kind(self, "complaint" if message.kind == "complaint" else "message")
+        self.raise_()
+        self.place()
+        self._reading.start(1000 * READING_SECONDS)
+
     def _suggest(self, text: str, offers: Sequence[Offer]) -> None:
-        if self._said == self._standing:
+        if self._said.text == self._standing:
             self._put_off()
-        self._waiting.append((text, offers))
-        self._waiting.sort(key=lambda waiting: waiting[0] == self._standing)
+        self._waiting.append(Message(text, offers, "suggestion"))
+        self._waiting.sort(key=lambda waiting: waiting.text == self._standing)
         self._take_turn()
 
     def _put_off(self) -> None:
         """A suggestion that is on show goes back to wait."""
-        if self._suggested and not self.isHidden():
-            self._waiting.insert(0, self._suggested)
+        if self._said.kind == "suggestion" and not self.isHidden():
+            self._waiting.insert(0, self._said)
             self.hide()
-        self._suggested = None
 
     def _take_turn(self) -> None:
-        # The bar is hidden while presenting, when a class must not see suggestions.
-        if self._waiting and self.isHidden() and self._activity.isVisibleTo(self.window()):
-            text, offers = self._waiting.pop(0)
-            self.say(text, False, offers)
-            self._suggested = text, offers
-            self._is_outdated = lambda: False
+        if self._waiting and self.isHidden() and self._activity.isVisibleTo(self._window):
+            self._show(self._waiting.pop(0))
 
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Resize and self.isVisible():
-            self._place()
-        elif watched is self._activity and event.type() == QEvent.Type.Show:
-            soon(self, self._take_turn)
-        elif watched is self._activity and event.type() == QEvent.Type.Hide:
+    def _follow_bar(self) -> None:
+        """The bar is hidden while presenting, when a class must not see suggestions."""
+        if not self._activity.isVisibleTo(self._window):
             self._put_off()
-        return False
+        elif self._waiting:
+            soon(self, self._take_turn)
+        self.place()
 
-    def _taker(self, act: Callable[[], object]) -> Callable[[], None]:
-        def take() -> None:
-            self.dismiss()
-            act()
+    def _take(self, act: Callable[[], object]) -> None:
+        self.dismiss()
+        act()
 
-        return take
-
-    def _place(self) -> None:
-        parent = self.parentWidget()
-        assert parent is not None
-        for offer in self.findChildren(QWidget):
-            if self._offers.indexOf(offer) >= 0:
-                offer.show()
+    def place(self) -> None:
+        if self.isHidden():
+            return
+        parent = self._window
         text = self.message.fontMetrics().horizontalAdvance(self.message.text())
         wanted = text + self._offers.sizeHint().width() + 80
         room = self._activity
@@ -157,7 +154,7 @@ class Banner(QFrame):
         if room.isVisible() and wanted <= free.width() and not self._activity.job:
             self.setGeometry(free.center().x() - wanted // 2, free.center().y() - 15, wanted, 32)
             return
-        menus = self._menus
+        menus = parent.menuBar()
         if menus.isVisible() and not menus.isNativeMenuBar():
             left = parent.width() - wanted - 8
             if left > menus.actionGeometry(menus.actions()[-1]).right():
@@ -176,6 +173,7 @@ class Banner(QFrame):
 class Activity(QWidget):
     """The oldest job that has gone on long enough to be noticed, with its progress and Cancel."""
 
+    # Its job, its size, or whether it is on show.
     changed = Signal()
 
     def __init__(self, session: Session) -> None:
@@ -196,6 +194,11 @@ class Activity(QWidget):
         self._timer.timeout.connect(self._refresh)
         self.jobs.changed.connect(self._refresh)
         self._refresh()
+
+    def resizeEvent(self, event: object) -> None:
+        self.changed.emit()
+
+    showEvent = hideEvent = resizeEvent
 
     def _refresh(self) -> None:
         titled = [job for job in self.jobs.running if job.title and not job.cancelled]

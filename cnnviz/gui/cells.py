@@ -250,8 +250,10 @@ class CellEditor(QLineEdit):
         return True
 
     def _show_number(self) -> None:
-        self.setText((self.cell and self.store.text_of(self.cell)) or "")
-        self.selectAll()
+        text = (self.cell and self.store.text_of(self.cell)) or ""
+        self.setText(text)
+        # Selected backward, or a narrow box would show 0.099869005 as 69005.
+        self.setSelection(len(text), -len(text))
 
     def _close(self) -> None:
         if self.cell:

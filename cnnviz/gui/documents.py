@@ -19,9 +19,8 @@ from cnnviz.core.preparation import medium_of
 from cnnviz.errors import UserError
 from cnnviz.files import networks, pictures
 from cnnviz.files.inputs import TEXT_SUFFIXES, open_input
-from cnnviz.files.networks.architectures import Design, built_in_architectures, save_design
+from cnnviz.files.networks.architectures import Design, save_design
 from cnnviz.files.networks.network_file import save_arrays, save_network
-from cnnviz.files.networks.pretrained import PRETRAINED
 from cnnviz.files.ordering import natural_order
 from cnnviz.files.prepare import READERS, Input, medium_of_input
 from cnnviz.files.sounds import SOUND_SUFFIXES
@@ -30,7 +29,6 @@ from cnnviz.files.storage.places import asset
 from cnnviz.gui.dialogs import ask_to_open, ask_to_save, usual_folder
 from cnnviz.gui.jobs import NewestJob
 from cnnviz.gui.network_opener import NetworkOpener
-from cnnviz.gui.picker import add_cards
 from cnnviz.gui.session import Session
 from cnnviz.gui.settings import write_settings
 from cnnviz.gui.widgets import add_item
@@ -77,7 +75,6 @@ class Documents(QObject):
     """The window's way to and from the user's files: dialogs, drops, pastes and recent files."""
 
     lesson_wanted = Signal(Path)
-    transfer_wanted = Signal()
     data_wanted = Signal(Path)
     moment_changed = Signal()
 
@@ -242,21 +239,6 @@ class Documents(QObject):
 
     def ask_about_input(self) -> None:
         self._networks.ask_about_input()
-
-    def fill_networks(self, menu: QMenu) -> None:
-        add_cards(menu, self.session, self.open_network)
-        imagenet = menu.addMenu("Trained on ImageNet")
-        for name, entry in PRETRAINED.items():
-            download = "" if entry.is_downloaded() else f" (downloads {entry.megabytes} MB)"
-            add_item(imagenet, f"{name}{download}", partial(self.open_network, name))
-        untrained = menu.addMenu("Untrained")
-        for name, path in built_in_architectures().items():
-            add_item(untrained, name, partial(self.open_network, path))
-        add_item(menu, "Sandbox, for your own numbers", self.open_sandbox)
-        menu.addSeparator()
-        add_item(menu, "Open a network…", partial(self.ask, NETWORKS))
-        is_trained = bool(self.bench.setup.network.training)
-        add_item(menu, "Learn my classes with this network", self.transfer_wanted.emit, is_trained)
 
     def fill_recent(self, menu: QMenu) -> None:
         for name in self.session.settings.recent:

@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
 
 from cnnviz.core.arrays import Progress, Shape
-from cnnviz.core.conventions import doubt_about_scores, may_be_two_classes
+from cnnviz.core.conventions import doubt_about_scores, is_binary_classifier, may_be_two_classes
 from cnnviz.core.network import Network
 from cnnviz.errors import UserError
 from cnnviz.files import networks
@@ -153,6 +153,19 @@ class InputShapeDialog(QDialog):
             return
         self.accept()
         self._then(shape)
+
+
+def explain_ending(session: Session) -> None:
+    """Says so if the bench's network does not end in plain class scores."""
+    network = session.bench.setup.network
+    text = "This network ends in one number, so it has no prediction or loss."
+    offers = [("Read it as two classes", partial(commands.read_as_two_classes, session.bench))]
+    if is_binary_classifier(network):
+        session.say(text, offers)
+    elif may_be_two_classes(network) and "imported" in network.training:
+        session.say(f"{text} If that is a logit, and not a quantity:", offers)
+    elif doubt := doubt_about_scores(network):
+        session.say(f"This network {doubt}")
 
 
 def _is_weights(path: Path) -> bool:

@@ -34,6 +34,7 @@ class Painted(QWidget):
         self._pointer: QPoint | None = None
         self._stills: dict[str, tuple[Hashable, QPixmap]] = {}
         self._painted: Hashable = None
+        self._drawn: Hashable = None
         self.setAccessibleName(name)
         self.setMouseTracking(True)
         # Qt then does not repaint the card behind for every frame.
@@ -84,6 +85,15 @@ class Painted(QWidget):
                 draw(Canvas(painter, self.session.theme, on_screen=True))
             self._stills[name] = key, pixmap
         return self._stills[name][1]
+
+    def draw_kept(self, canvas: Canvas, key: Hashable, draw: Callable[[Canvas], None]) -> None:
+        """Through a still layer, but only once the key repeats. Under a moving pen it never does,
+        and keeping the picture would only cost time."""
+        if key == self._drawn:
+            canvas.painter.drawPixmap(0, 0, self.still("kept", key, draw))
+        else:
+            draw(canvas)
+        self._drawn = key
 
     def paintEvent(self, event: QPaintEvent) -> None:
         zoom, theme = self.zoom(), self.session.theme

@@ -2,17 +2,37 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QImage, QKeyEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QAbstractButton, QGridLayout, QMenu, QWidget, QWidgetAction
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QGridLayout,
+    QMenu,
+    QPushButton,
+    QWidget,
+    QWidgetAction,
+)
 
+from cnnviz.files.networks.architectures import built_in_architectures
 from cnnviz.files.networks.pretrained import PRETRAINED
 from cnnviz.files.storage.places import asset
 from cnnviz.gui.session import Session
-from cnnviz.gui.widgets import describe
+from cnnviz.gui.view import NetworkLabel
+from cnnviz.gui.widgets import add_item, describe, literal, plain_tip
 from cnnviz.paint.canvas import BODY, LARGE, Canvas
 
+if TYPE_CHECKING:
+    from cnnviz.gui.window import MainWindow
+
+TIP = "Choose, open or save a network"
+# The entries of the window's menus that end this one too.
+COMMANDS = {
+    "save network": "Save this network…",
+    "input and classes": "Input and classes…",
+    "random weights": "Random weights",
+}
 # The one that stands for all those that are downloaded.
 IMAGENET = "resnet18-imagenet"
 # In the order of the cards.
@@ -78,7 +98,37 @@ class NetworkCard(QAbstractButton):
             canvas.text(line.translated(0, 21), DOES[self.name], BODY, theme.muted)
 
 
-def add_cards(menu: QMenu, session: Session, open_network: Callable[[str], None]) -> None:
+def name_network(button: QPushButton, label: NetworkLabel) -> None:
+    """Say on the picker's button which network is open."""
+    name, state, weights, description = label
+    text = f"Network: {name if len(name) <= 24 else f'{name[:11]}…{name[-12:]}'}"
+    text += f" ({state[:24]})" if state else ""
+    text += f" · {weights:,} weights" if weights is not None else ""
+    if literal(text) != button.text():
+        button.setText(literal(text))
+        button.setToolTip(plain_tip(description[:400] or TIP))
+
+
+def fill_picker(window: "MainWindow", menu: QMenu) -> None:
+    documents, commands = window.documents, window.commands()
+    _add_cards(menu, window.session, documents.open_network)
+    imagenet = menu.addMenu("Trained on ImageNet")
+    for name, entry in PRETRAINED.items():
+        download = "" if entry.is_downloaded() else f" (downloads {entry.megabytes} MB)"
+        add_item(imagenet, f"{name}{download}", partial(documents.open_network, name))
+    untrained = menu.addMenu("Untrained")
+    for name, path in built_in_architectures().items():
+        add_item(untrained, name, partial(documents.open_network, path))
+    add_item(menu, "Sandbox, for your own numbers", documents.open_sandbox)
+    menu.addSeparator()
+    add_item(menu, "Open a network…", window.entries["open network"].do)
+    is_trained = bool(window.session.bench.setup.network.training)
+    add_item(menu, "Learn my classes with this network", window.learn_my_classes, is_trained)
+    for id, title in COMMANDS.items():
+        add_item(menu, title, window.entries[id].do, id in commands and commands[id].enabled)
+
+
+def _add_cards(menu: QMenu, session: Session, open_network: Callable[[str], None]) -> None:
     def pick(name: str, checked: bool = False) -> None:
         menu.close()
         open_network(name)

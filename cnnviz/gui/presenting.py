@@ -9,12 +9,12 @@ from PySide6.QtWidgets import QFrame, QSizePolicy, QWidget
 
 from cnnviz.gui.painted import Painted
 from cnnviz.gui.session import Session
-from cnnviz.gui.view import View
 from cnnviz.gui.widgets import ShortLabel, Tabs, button, column, holder, row, set_kind
 from cnnviz.paint.canvas import Canvas, Hit
 
 if TYPE_CHECKING:
     from cnnviz.export.figure import Figure
+    from cnnviz.gui.view import View
 
 
 class BasePresenter(QFrame):
@@ -119,7 +119,7 @@ class SlidePresenter(BasePresenter):
 
     needs_view = True
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: "View") -> None:
         super().__init__()
         self.view, self.sheet = view, Screen(view.session)
         self.lay_out(self.sheet, stretched=self.sheet)

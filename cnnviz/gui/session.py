@@ -21,6 +21,7 @@ from cnnviz.gui.garbage import freeze_what_is_loaded
 from cnnviz.gui.jobs import Jobs, NewestJob, describe_bug
 from cnnviz.gui.settings import Preferences, read_settings, write_settings
 from cnnviz.paint.canvas import Hit
+from cnnviz.paint.formulas import formula_svg
 from cnnviz.paint.scales import Scales
 from cnnviz.paint.theme import DARK, LIGHT, THEMES, Theme
 from cnnviz.workbench import Outcome, Workbench
@@ -203,6 +204,8 @@ class Session(QObject):
                 warm_up_first_screen()
                 job.title = ""
                 warm_up_the_rest(lambda: give_way(progress))
+                give_way(progress)
+                formula_svg("x", LIGHT)  # The first one reads a font, which would stall the window.
                 freeze_what_is_loaded()
                 Session._kernels_are_ready = True
             finally:

@@ -11,6 +11,7 @@ from cnnviz.core.network import Network
 from cnnviz.gui.slides import Slide
 
 if TYPE_CHECKING:
+    from cnnviz.gui.presenting import BasePresenter
     from cnnviz.gui.workspace import Workspace
 
 
@@ -69,6 +70,11 @@ class View(QWidget):
     def slide_on_show(self) -> str:
         """The key of the one that they begin with."""
         return next(iter(self.slides()))
+
+    def make_presenter(self) -> "BasePresenter":
+        from cnnviz.gui.presenting import SlidePresenter
+
+        return SlidePresenter(self)
 
     def network_commands(self, network: Network | None) -> dict[str, Command]:
         """Saving and converting the network on show, if there is one."""

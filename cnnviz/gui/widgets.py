@@ -231,14 +231,19 @@ class Slider(QWidget):
         self.slider.setPageStep(max(1, (ends[1] - ends[0]) // 12))
         self.slider.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         describe(self.slider, name, tip)
-        title, self._value, self._write = label(name, "muted"), label(write(0)), write
+        self._title, self._value = label(name, "muted"), label(write(0))
+        self._write, self._widths = write, widths
         self._value.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        title.setFixedWidth(widths[0])
-        self._value.setFixedWidth(widths[1])
-        self.setLayout(row(title, self.slider, self._value, spacing=4))
+        self.enlarge(1)
+        self.setLayout(row(self._title, self.slider, self._value, spacing=4))
         self.slider.valueChanged.connect(self.show_value)
         self.slider.valueChanged.connect(on_move)
         self.slider.sliderReleased.connect(self.released)
+
+    def enlarge(self, factor: float) -> None:
+        """Room for larger text. With fixed sizes, a new value has Qt lay nothing out again."""
+        for words, width in zip((self._title, self._value), self._widths, strict=True):
+            words.setFixedSize(round(width * factor), round(20 * factor))
 
     def set_ends(self, low: int, high: int) -> None:
         with QSignalBlocker(self.slider):

@@ -3,38 +3,35 @@
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from PySide6.QtCore import QByteArray, QCoreApplication, QEvent, QSize, Qt, Signal
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
-from PySide6.QtWidgets import QGridLayout, QLineEdit, QMainWindow, QMenu, QStackedWidget, QWidget
+from PySide6.QtWidgets import QGridLayout, QLineEdit, QMainWindow, QStackedWidget, QWidget
 
 from cnnviz.core.arrays import Progress
 from cnnviz.core.network import Network
 from cnnviz.files.networks import load_network
 from cnnviz.files.storage.staging import clear_leftovers
-from cnnviz.gui import actions, text_size
+from cnnviz.gui import actions, picker, text_size
 from cnnviz.gui.banner import Activity, Banner, Readout
 from cnnviz.gui.dialogs import open_dialog
-from cnnviz.gui.documents import PICTURES, Documents
+from cnnviz.gui.documents import Documents
 from cnnviz.gui.explore.view import ExploreView
 from cnnviz.gui.garbage import free_when_deleted
 from cnnviz.gui.jobs import soon
 from cnnviz.gui.session import Session
 from cnnviz.gui.style import apply_theme
 from cnnviz.gui.unstored import UnstoredWarning
-from cnnviz.gui.view import Command, View
+from cnnviz.gui.view import Command, NetworkLabel, View
 from cnnviz.gui.widgets import (
     Tabs,
-    add_item,
     button,
     card,
     column,
     holder,
     label,
-    literal,
     menu_button,
-    plain_tip,
     row,
 )
 from cnnviz.gui.workspace import Workspace
@@ -109,9 +106,7 @@ class MainWindow(QMainWindow):
         self.tabs.show_tabs(self.VIEWS, "explore")
         self.tabs.picked.connect(self.show_view)
         self.activity = Activity(self.session)
-        self.network_button = menu_button(
-            "Network", "Choose, open or save a network", self._fill_networks
-        )
+        self.network_button = menu_button("Network", picker.TIP, partial(picker.fill_picker, self))
         self.export_button = button(
             "Export…", "Save maps, pictures or animations (Ctrl+E)", self.export
         )
@@ -248,11 +243,7 @@ class MainWindow(QMainWindow):
             self.toggle_presenting()
 
     def _make_presenter(self, view: View) -> QWidget:
-        from cnnviz.gui.explore.presenter import Presenter
-        from cnnviz.gui.presenting import SlidePresenter
-
-        is_pass = isinstance(view, ExploreView)
-        presenter = Presenter(self.explore, self.documents) if is_pass else SlidePresenter(view)
+        presenter = view.make_presenter()
         presenter.left.connect(self.toggle_presenting)
         self._screens.addWidget(presenter, 0, 0)
         self._presenters[view] = presenter
@@ -280,14 +271,12 @@ class MainWindow(QMainWindow):
     def copy(self) -> None:
         import_module("cnnviz.gui.exporting.actions").copy_closeup(self)
 
-    def adjust_input(self) -> None:
-        from cnnviz.gui.explore.stages import StagesDialog
+    def learn_my_classes(self) -> None:
+        self._go_to("train")
+        self.view("train").learn_my_classes()
 
-        outcome = self.session.bench.outcome
-        if outcome and outcome.prepared and outcome.prepared.stages:
-            open_dialog(StagesDialog(self.session, self))
-        else:
-            self.session.say("Draw or open a picture first. This input has nothing to adjust.")
+    def resizeEvent(self, event: object) -> None:
+        self.banner.place()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:
@@ -343,20 +332,12 @@ class MainWindow(QMainWindow):
         session, documents = workspace.session, workspace.documents
         self._shown_workspace.addWidget(workspace)
         workspace.currentChanged.connect(self.view_changed)
-        workspace.view_made.connect(self._connect_view)
         session.view_wanted.connect(partial(self._go_to_view_of, workspace))
         session.pass_changed.connect(self.name_network)
         session.pass_changed.connect(self.banner.drop_if_outdated)
         session.pointed_changed.connect(partial(self.readout.follow, session))
         documents.lesson_wanted.connect(self._open_lesson)
         documents.data_wanted.connect(self._open_data)
-        documents.transfer_wanted.connect(self._learn_my_classes)
-
-    def _connect_view(self, name: str, view: View) -> None:
-        if isinstance(view, ExploreView):
-            view.export_wanted.connect(self.export)
-            view.sidebar.input.open_wanted.connect(partial(view.documents.ask, PICTURES))
-            view.sidebar.sees.stages_wanted.connect(self.adjust_input)
 
     def _go_to_view_of(self, workspace: Workspace, name: str) -> None:
         """A job or an offer may outlast the lesson that it came from, or be taken up in one."""
@@ -366,16 +347,6 @@ class MainWindow(QMainWindow):
             self.show_own_view(name)
         else:
             workspace.show_view(name)
-
-    def _fill_networks(self, menu: QMenu) -> None:
-        self.documents.fill_networks(menu)
-        commands = self.commands()
-        for id, title in {
-            "save network": "Save this network…",
-            "input and classes": "Input and classes…",
-            "random weights": "Random weights",
-        }.items():
-            add_item(menu, title, self.entries[id].do, id in commands and commands[id].enabled)
 
     def _go_to(self, name: str) -> None:
         if self.is_learning and name != "learn":
@@ -391,10 +362,6 @@ class MainWindow(QMainWindow):
         self._go_to("train")
         self.view("train").open_data(path)
 
-    def _learn_my_classes(self) -> None:
-        self._go_to("train")
-        self.view("train").learn_my_classes()
-
     def _greet(self) -> None:
         """Offers for the start, such as lesson 1 or an unfinished run. They take turns."""
         if self.session.settings_damage:
@@ -406,20 +373,11 @@ class MainWindow(QMainWindow):
 
     def name_network(self) -> None:
         """Bring the bar up to date with the network of the view on show."""
-        if (view := self.workspace.currentWidget()) is None:
-            return
-        name, state, weights, description = cast(View, view).network_label()
-        text = f"Network: {name if len(name) <= 24 else f'{name[:11]}…{name[-12:]}'}"
-        if self.workspace.is_for_lessons:
-            # A step may ask for the number of weights, or not have explained it.
-            description = ""
-        else:
-            text += f" ({state[:24]})" if state else ""
-            text += f" · {weights:,} weights" if weights is not None else ""
-        if literal(text) != self.network_button.text():
-            self.network_button.setText(literal(text))
-            tip = description[:400] or "Choose, open or save a network"
-            self.network_button.setToolTip(plain_tip(tip))
+        if self.on_show:
+            named = self.on_show.network_label()
+            # A lesson's step may ask for the number of weights, or not have explained it.
+            is_bare = self.workspace.is_for_lessons
+            picker.name_network(self.network_button, NetworkLabel(named.name) if is_bare else named)
 
     def _restyle(self) -> None:
         # The user's own, as the lessons' session hears of a change only after this.

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 import cnnviz
@@ -120,6 +120,8 @@ def test_editing_a_weight_changes_everything_downstream_and_undoes(window, bench
     before = bench.story.trace
     cell = click_cell(scene, lambda hit: hit.cell.tensor == WEIGHT)
     assert window.focusWidget() is explore.editor
+    # The box is too narrow for all the digits, and shows the first ones.
+    assert explore.editor.cursorPositionAt(QPoint(0, 5)) == 0 and len(explore.editor.text()) > 8
     type_into(explore.editor, "-2,5")
     weight = before["conv1"].params["weight"].copy()
     weight[cell.at] = -2.5
@@ -150,7 +152,7 @@ def test_any_pixel_or_bias_can_be_edited_from_the_keyboard(window, bench, explor
 
 def test_the_menu_swaps_in_a_classic_filter_and_switches_a_channel_off(window, bench, explore):
     def pick(*titles):
-        menu = explore.menu_for("overview", Hit(cell=Cell(ArrayRef("relu1"), (6, 0, 0))))
+        menu = explore.clicks.menu_for("overview", Hit(cell=Cell(ArrayRef("relu1"), (6, 0, 0))))
         for title in titles:
             action = next(action for action in menu.actions() if action.text().startswith(title))
             menu = action.menu()

@@ -13,7 +13,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QWidget
 
 from cnnviz.files.prepare import Adjustments
-from cnnviz.gui.explore.stages import StagesDialog
+from cnnviz.gui.explore.adjust_dialog import AdjustDialog
 from tests.gui.driving import LEFT, NONE, choose, click, drag, draw, mouse, point_at, settle
 
 SEVEN = [[(0.25, 0.2), (0.75, 0.2), (0.45, 0.85)]]
@@ -148,7 +148,7 @@ def test_a_sideways_picture_is_mended_in_the_stages_dialog(window, bench, tmp_pa
     window.documents.open(tmp_path / "two.png")
     settle(window)
     click(window.explore.sidebar.sees.adjust)
-    dialog = window.findChild(StagesDialog)
+    dialog = window.findChild(AdjustDialog)
     click(dialog.quarter)
     settle(window)
     large = dialog.stages.large
@@ -206,6 +206,6 @@ def test_a_stroke_by_keyboard_ends_when_the_pad_loses_the_focus(window, bench, p
 def test_resetting_the_crop_and_the_turn_leaves_tidying_as_it_was(window, bench):
     bench.change("Adjust", adjustments=Adjustments(rotate=90, invert=True, tidy=False))
     click(window.explore.sidebar.sees.adjust)
-    buttons = window.findChild(StagesDialog).findChildren(QAbstractButton)
+    buttons = window.findChild(AdjustDialog).findChildren(QAbstractButton)
     click(next(button for button in buttons if button.text() == "Reset"))
     assert bench.setup.adjustments == Adjustments(tidy=False)

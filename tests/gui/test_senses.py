@@ -9,6 +9,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QImage, QPainter
 from PySide6.QtTest import QTest
 
+from cnnviz.core.analysis.words import word_effects
 from cnnviz.files import microphone
 from cnnviz.files.networks import trained_networks
 from cnnviz.files.samples import sample
@@ -171,3 +172,38 @@ def test_training_on_texts(window, bench, tmp_path):
     assert run.network.preparation == bench.setup.network.preparation
     read = run.network.preparation.text.spelled(run.data.train.pictures[0])
     assert read == ["the", "film", "was", "dull"] and run.step == 1
+
+
+def test_each_input_is_presented_in_its_own_form(window, bench):
+    pick(window, "sentiment")
+    window.toggle_presenting()
+    window.presenter.show_panel("input")
+    inputs = window.presenter.inputs
+    inputs.findChild(TextPage).box.setPlainText("A dull film")
+    assert bench.setup.source == "A dull film" and not inputs.pad.isVisible()
+    for name, part in (("spoken", SoundPage), ("autoencoder", CodeSliders)):
+        window.documents.open_network(name)
+        settle(window)
+        assert inputs.findChild(part).isVisible() and not inputs.findChild(TextPage).isVisible()
+    assert inputs.pad.isVisible()
+
+
+def test_words_are_tinted_by_a_worker_and_a_new_word_waits_for_it(window, bench):
+    pick(window, "sentiment")
+    page = window.findChild(TextPage)
+    page.box.setPlainText("A dull film")
+    settle(window)
+    old, effects = page.picture.tints, word_effects(bench.story.trace, 1)
+    assert old.of_words_kept_in(bench.story.trace).tolist() == effects.tolist()
+    page.box.setPlainText("A wonderful film indeed")
+    assert old.of_words_kept_in(bench.story.trace).tolist() == [effects[0], 0, effects[2], 0]
+    settle(window)
+    assert page.picture.tints.effects[1] > 0 > effects[1]
+
+
+def test_a_question_that_does_not_suit_the_next_network_is_put_away(window, bench, explore):
+    for mode, name, after in (("why", "spoken", "why"), ("fool", "sentiment", "arithmetic")):
+        bench.look(mode=mode)
+        pick(window, name)
+        assert bench.mode == after and explore.closeup.isVisible() == (after == mode)
+        assert not explore.closeup.tabs.isVisible()

@@ -242,7 +242,9 @@ def test_pointing_at_a_number_of_another_pass_lights_nothing(window, explore):
 
 
 def test_a_number_of_another_pass_has_no_questions_in_its_menu(explore):
-    menu = explore.menu_for("closeup", Hit("elsewhere", Cell(ArrayRef("conv1"), (0, 99, 99))))
+    menu = explore.clicks.menu_for(
+        "closeup", Hit("elsewhere", Cell(ArrayRef("conv1"), (0, 99, 99)))
+    )
     assert [action.text() for action in menu.actions()] == ["Export this…"]
 
 

@@ -39,7 +39,7 @@ class ChainWidget(Painted):
         super().__init__(session, "The sandbox's numbers")
         # Beside the close-up there is room only for the band that the playhead is in.
         self.follows_playhead = False
-        # As it was last drawn into the still layer.
+        # As it was last drawn.
         self._row: ChainRow | None = None
         self.editor = CellEditor(self, BenchCells(self.bench))
         self.setMinimumHeight(130)
@@ -76,8 +76,7 @@ class ChainWidget(Painted):
         if canvas.painter.device() is not self:  # A slide.
             draw_chain(canvas, rect, frame.story, scales, bands)
             return
-        numbers = self.still("numbers", (frame.story, scales, *bands), draw_numbers)
-        canvas.painter.drawPixmap(0, 0, numbers)
+        self.draw_kept(canvas, (frame.story, scales, *bands), draw_numbers)
         assert self._row is not None
         canvas.spots, canvas.landmarks = self._row.canvas.spots, self._row.canvas.landmarks
         if marked:
@@ -108,7 +107,9 @@ class ChainPanel(QFrame):
         self.rate.setFixedWidth(70)
         describe(self.rate, "Learning rate", "The size of the update's step. Press Enter.")
         self.rate.editingFinished.connect(self._set_rate)
-        self.keep = button("Keep", "Keep the new weights, and show the next update", self._keep)
+        self.keep = button(
+            "Keep weights", "Take the new ones, and show the next update", self._keep
+        )
         self.update_controls = holder(row(label("Rate", "muted"), self.rate, self.keep))
         hint = ShortLabel("muted")
         hint.setText(HINT)

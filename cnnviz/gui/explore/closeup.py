@@ -209,12 +209,18 @@ class Closeup(QFrame):
         # Its rows change with the step, and must never push the window wider.
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self._arranged: object = None
+        self._offers_steps = True
         session.place_changed.connect(self._arrange)
         session.look_changed.connect(self._restyle)
         self._restyle()
         self._arrange()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def offer_steps(self, is_offered: bool) -> None:
+        """The tabs and arrows of the arithmetic. A question from the first screen needs none."""
+        self._offers_steps = is_offered
         self._fit()
 
     def enlarge_words(self, factor: float) -> None:
@@ -224,8 +230,10 @@ class Closeup(QFrame):
 
     def _fit(self) -> None:
         """Where it is narrow, the title and the caption come first."""
+        self.tabs.setVisible(self._offers_steps and self.bench.frame is not None)
+        is_wide = self.width() - self.tabs.sizeHint().width() > 270
         for arrow in (self.back, self.forward):
-            arrow.setVisible(self.width() - self.tabs.sizeHint().width() > 270)
+            arrow.setVisible(self._offers_steps and is_wide)
         room = self.width() - self.controls.sizeHint().width() - 40
         stacked = room < 340
         self._foot.setDirection(
@@ -248,15 +256,12 @@ class Closeup(QFrame):
         if key == self._arranged:
             return
         self._arranged = key
-        self.tabs.setVisible(frame is not None)
-        if frame is None:
-            return
-        segment = frame.segment
-        siblings = [
-            s for s in frame.story.timeline.chapter_of(segment).segments if s.layer == segment.layer
-        ]
-        tabs = {_tab_of(s): (s.topic.title, s.topic.sentence) for s in siblings}
-        self.tabs.show_tabs(tabs | MODES, _tab_of(segment) if mode == "arithmetic" else mode)
+        if frame:
+            segment = frame.segment
+            chapter = frame.story.timeline.chapter_of(segment)
+            siblings = [each for each in chapter.segments if each.layer == segment.layer]
+            tabs = {_tab_of(each): (each.topic.title, each.topic.sentence) for each in siblings}
+            self.tabs.show_tabs(tabs | MODES, _tab_of(segment) if mode == "arithmetic" else mode)
         self._fit()
 
     def _pick(self, key: str) -> None:

@@ -54,10 +54,10 @@ class Controls(QWidget):
                 "Rate", optimizer=Optimizer(bench.setup.optimizer.name, rate)
             ),
         )
-        self.optimizer.setFixedWidth(110)
-        self.rate.setFixedWidth(122)
+        self.optimizer.setFixedWidth(104)
+        self.rate.setFixedWidth(114)
         self.keep = button(
-            "Keep",
+            "Keep weights",
             "Keep the new weights, and go back to the start of the pass",
             lambda: self._keep(False),
             "primary",

@@ -115,7 +115,7 @@ class FoundPanel(SidebarPanel):
         height = round((60 if detail != "plain" else 130 if is_detector else 72) * factor)
         self.finding.setMaximumHeight(height)
         self.setMaximumHeight(height + round(96 * factor) * is_detector)
-        set_text_size(self.thresholds, 13 * min(factor, 1.2))
+        set_text_size(self.thresholds, 13 * min(factor, 1.4))
         self._refresh()
 
     def _refresh(self) -> None:

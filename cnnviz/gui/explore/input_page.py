@@ -3,15 +3,15 @@
 from collections.abc import Hashable
 from functools import partial
 
-import msgspec
 from PIL.ImageQt import ImageQt
-from PySide6.QtCore import QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QIcon, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QMenu, QSizePolicy, QWidget
 
 from cnnviz.core.analysis.spots import has_spots
 from cnnviz.core.terms import PICTURE, Cell
 from cnnviz.files.samples import Sample, misread_samples, samples_for
+from cnnviz.gui.explore.adjust_dialog import adjust, open_adjust_dialog
 from cnnviz.gui.explore.marked_pad import MarkedPad
 from cnnviz.gui.explore.pad import Pad
 from cnnviz.gui.painted import Painted
@@ -49,8 +49,6 @@ class ShapeHolder(QWidget):
 
 
 class InputPage(QWidget):
-    open_wanted = Signal()
-
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session, self.bench = session, session.bench
@@ -66,7 +64,9 @@ class InputPage(QWidget):
         self.erase.toggled.connect(lambda on: setattr(self.pad, "erasing", on))
         self.clear.clicked.connect(lambda: self.erase.setChecked(False))
         opener = button(
-            "Open image…", "Open a picture; or drop or paste one", self.open_wanted.emit
+            "Open image…",
+            "Open a picture; or drop or paste one",
+            partial(session.input_wanted.emit, "picture"),
         )
         self.samples = menu_button("Samples", "Try a ready picture", partial(fill_samples, session))
         self.setLayout(
@@ -82,6 +82,7 @@ class InputPage(QWidget):
 
     def _refresh(self) -> None:
         self.undo.setEnabled(bool(self.bench.history.past))
+        self.erase.setEnabled(bool(self.bench.setup.strokes) or self.erase.isChecked())
 
 
 def fill_samples(session: Session, menu: QMenu) -> None:
@@ -158,7 +159,7 @@ class InputPicture(Painted):
 
 
 class Sees(QWidget):
-    stages_wanted = Signal()
+    """The input as the network gets it, with the ways to change how it is prepared."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -170,10 +171,13 @@ class Sees(QWidget):
         self.tidy = check_box(
             "Tidy up input",
             "Find the ink, crop it and centre it, as in the training pictures",
-            self._set_tidy,
+            lambda on: adjust(session, "Tidy up input", tidy=None if on else False),
         )
         self.adjust = button(
-            "Adjust…", "See each stage, and crop, rotate or invert", self.stages_wanted.emit, "flat"
+            "Adjust…",
+            "See each stage, and crop, rotate or invert",
+            partial(open_adjust_dialog, session, self),
+            "flat",
         )
         beside = column(self.summary, self.tidy, spacing=2)
         beside.setStretch(0, 1)
@@ -197,9 +201,3 @@ class Sees(QWidget):
         self.tidy.setVisible(bool(preparation and preparation.tidy))
         self.tidy.setEnabled(adjustable)
         self.tidy.setChecked(setup.adjustments.tidy is not False)
-
-    def _set_tidy(self, on: bool) -> None:
-        adjustments = msgspec.structs.replace(
-            self.bench.setup.adjustments, tidy=None if on else False
-        )
-        self.bench.change("Tidy up input", adjustments=adjustments)

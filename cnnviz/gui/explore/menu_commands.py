@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, get_args
 
+from cnnviz.gui.explore.adjust_dialog import open_adjust_dialog
 from cnnviz.gui.view import Command
 from cnnviz.workbench.explore import commands
 from cnnviz.workbench.explore.bench import Mode
@@ -13,12 +14,12 @@ if TYPE_CHECKING:
 
 
 def explore_commands(explore: "ExploreView") -> dict[str, Command]:
-    window, documents, bench = explore.main, explore.main.documents, explore.bench
+    window, documents, bench = explore.main, explore.documents, explore.bench
     always: dict[str, Callable[[], object]] = {
         "copy": window.copy,
         "paste": explore.paste,
-        "adjust": window.adjust_input,
-        "edit number": explore.edit_selected,
+        "adjust": partial(open_adjust_dialog, explore.session, explore),
+        "edit number": explore.clicks.edit_selected,
         "input and classes": documents.ask_about_input,
         "random weights": partial(commands.randomise, bench),
         **{mode: partial(bench.look, mode=mode) for mode in get_args(Mode)},
@@ -32,10 +33,10 @@ def explore_commands(explore: "ExploreView") -> dict[str, Command]:
         "map back": partial(bench.step, -1, "map"),
         "layer on": partial(bench.step, 1, "layer"),
         "layer back": partial(bench.step, -1, "layer"),
-        "channel": explore.next_channel,
+        "channel": explore.clicks.next_channel,
         "start": partial(bench.seek, 0),
         "end": partial(bench.seek, float("inf")),
-        "follow": explore.follow_largest_term,
+        "follow": explore.clicks.follow_largest_term,
         "back": partial(bench.retrace, True),
         "forward": partial(bench.retrace, False),
         "next moment": partial(documents.next_moment, 1),

@@ -54,7 +54,6 @@ class OverviewWidget(Painted):
         # Panels that come and go take it through several sizes. Only the last needs a layout.
         self._resized = QTimer(self, singleShot=True, interval=0)
         self._resized.timeout.connect(self._fit_scroll_bar)
-        self._drawn: Hashable = None
         self._overview: tuple[Hashable, Overview] | None = None
         self.filler = TileFiller(session, self)
         self.filler.changed.connect(self.update)
@@ -159,13 +158,7 @@ class OverviewWidget(Painted):
             overview.draw_numbers(layer)
             layer.painter.translate(offset, 0)
 
-        # Under a moving pen the maps are never drawn twice, and keeping them would only cost time.
-        key = frames, overview.numbers_key
-        if key == self._drawn:
-            canvas.painter.drawPixmap(0, 0, self.still("maps", key, draw_maps))
-        else:
-            draw_maps(canvas)
-        self._drawn = key
+        self.draw_kept(canvas, (frames, overview.numbers_key), draw_maps)
         canvas.painter.save()
         canvas.painter.translate(-offset, 0)
         overlay.draw_playhead(canvas, overview, self.player.playing)

@@ -188,6 +188,21 @@ QUESTIONS = (
         _has_filters,
     ),
     QuestionButton(
-        "Map", "See how each stage sorts many pictures into groups (M)", "map", _can_be_mapped
+        "How it sorts",
+        "A map of many pictures, which each stage sorts further into groups (M)",
+        "map",
+        _can_be_mapped,
     ),
 )
+
+
+def input_kind(setup: Setup) -> InputKind:
+    return next(kind for kind in INPUTS if kind.suits(setup))
+
+
+def questions_for(setup: Setup) -> dict[Mode, QuestionButton]:
+    return {question.mode: question for question in QUESTIONS if question.suits(setup)}
+
+
+def is_question(mode: Mode) -> bool:
+    return any(question.mode == mode for question in QUESTIONS)

@@ -158,7 +158,10 @@ class Prediction(SidebarPanel):
             each.setFixedSize(*map(round, size))
         set_text_size(self.heading, 17 * text if is_plain else 14)
         set_text_size(self.sureness, 17 * text)
-        self.setMaximumHeight(round(330 * factor if in_lesson else 150 * text if is_plain else 62))
+        set_text_size(self.foot, 13 * min(factor, 1.4))
+        self.setMaximumHeight(
+            round(330 * factor if in_lesson else 150 * text if is_plain else 62 * text)
+        )
         self._refresh()
 
     def _refresh(self) -> None:

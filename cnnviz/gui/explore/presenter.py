@@ -1,26 +1,33 @@
 """Explore on a projector: the input, the network or the close-up, a topic at a time."""
 
-from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QStackedWidget
+from typing import TYPE_CHECKING
 
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QLabel, QStackedWidget, QWidget
+
+from cnnviz.core.analysis.bottleneck import is_autoencoder
 from cnnviz.core.analysis.spots import detects, has_spots
-from cnnviz.gui.documents import Documents
 from cnnviz.gui.explore.chain import ChainWidget, is_written_out
 from cnnviz.gui.explore.closeup import SceneWidget, Wording
+from cnnviz.gui.explore.code_panel import CodeSliders
 from cnnviz.gui.explore.found_panel import Finding
 from cnnviz.gui.explore.input_page import InputPicture, ShapeHolder
 from cnnviz.gui.explore.marked_pad import MarkedPad
 from cnnviz.gui.explore.overview import OverviewWidget
+from cnnviz.gui.explore.parts import Make, input_kind
 from cnnviz.gui.explore.prediction import Bars
 from cnnviz.gui.explore.timeline import TrackWidget
-from cnnviz.gui.explore.view import ExploreView
 from cnnviz.gui.presenting import BasePresenter
-from cnnviz.gui.widgets import column, holder, label, row
+from cnnviz.gui.session import Session
+from cnnviz.gui.widgets import column, holder, label, row, set_text_size
 from cnnviz.paint.canvas import Hit
 from cnnviz.paint.closeup import ROOMY, Words
 from cnnviz.paint.scenes.stage import width_for_numbers
 from cnnviz.story import tour
 from cnnviz.story.findings import suppression_of
+
+if TYPE_CHECKING:
+    from cnnviz.gui.explore.view import ExploreView
 
 PANELS = {
     "input": ("1  Input", "The drawing and the prediction"),
@@ -50,63 +57,97 @@ class ProjectedScene(SceneWidget):
         return words
 
 
-class Presenter(BasePresenter):
-    def __init__(self, explore: ExploreView, documents: Documents) -> None:
+class InputPanel(QWidget):
+    """The input beside the answer, each in the form that suits the network."""
+
+    def __init__(self, session: Session) -> None:
         super().__init__()
-        self.explore, self.documents = explore, documents
+        self.session, self.pad = session, MarkedPad(session)
+        # Each part that has been needed so far, and its title.
+        self._parts: dict[Make, tuple[QWidget, QLabel]] = {}
+        self._row = row(spacing=24)
+        self.setLayout(self._row)
+        self._shown: dict[Make, str] = {}
+        session.pass_changed.connect(self._arrange)
+
+    def showEvent(self, event: object) -> None:
+        self._arrange()
+
+    def _wanted(self) -> dict[Make, str]:
+        setup = self.session.bench.setup
+        kind = input_kind(setup)
+        drawing = "Click any part" if self.pad.is_framed else "Draw here (Delete clears it)"
+        if not kind.is_picture:
+            return {kind.make: kind.invitation, Bars: "Prediction"}
+        if has_spots(setup.network):
+            return {self._held_pad: drawing, Finding: "It finds"}
+        if is_autoencoder(setup.network):
+            return {self._held_pad: drawing, CodeSliders: "Drag the numbers in its middle"}
+        return {self._held_pad: drawing, _held_picture: "What the network sees", Bars: "Prediction"}
+
+    def _held_pad(self, session: Session) -> QWidget:
+        return ShapeHolder(self.pad)
+
+    def _arrange(self) -> None:
+        if not self.isVisible() or (wanted := self._wanted()) == self._shown:
+            return
+        self._shown = wanted
+        for part, _ in self._parts.values():
+            part.hide()
+            self._row.removeWidget(part)
+        for make, words in wanted.items():
+            if make not in self._parts:
+                titled = column(title := label(kind="brand"), made := make(self.session))
+                titled.setStretch(1, 1)
+                set_text_size(made, 18)
+                self._parts[make] = holder(titled), title
+            part, title = self._parts[make]
+            title.setText(words)
+            self._row.addWidget(part, 1 if make is Finding else 3)
+            part.show()
+
+
+def _held_picture(session: Session) -> QWidget:
+    return ShapeHolder(InputPicture(session))
+
+
+class Presenter(BasePresenter):
+    def __init__(self, explore: "ExploreView") -> None:
+        super().__init__()
+        self.explore, self.documents = explore, explore.documents
         session, self.player, self.bench = explore.session, explore.player, explore.bench
         self.scene = ProjectedScene(session, self.player, explore.asker, (900, 200))
         self.overview = OverviewWidget(session, self.player, (900, 260))
         self.heading, self.caption = (Wording(session, self.scene, top) for top in (True, False))
         self.track = TrackWidget(session)
         self.chain = ChainWidget(session)
-        self.chain.asked.connect(explore.activate)
-        explore.attach(self.scene, "closeup")
-        explore.attach(self.overview, "overview")
-        self.pad = MarkedPad(session)
-        self.pad.clicked.connect(self._ask_of_spot)
-        parts = {
-            "Draw here (Delete clears it)": ShapeHolder(self.pad),
-            "What the network sees": ShapeHolder(InputPicture(session)),
-            "Prediction": Bars(session),
-            "It finds": Finding(session),
-        }
-        self._inputs = inputs = row(spacing=24)
-        self._titles = [label(title, "brand") for title in parts]
-        self._parts = []
-        for title, part in zip(self._titles, parts.values(), strict=True):
-            titled = column(title, part)
-            titled.setStretch(1, 1)
-            self._parts.append(holder(titled))
-            inputs.addWidget(self._parts[-1], 1)
-        self._parts[-1].setMaximumHeight(420)
+        self.chain.asked.connect(explore.clicks.activate)
+        explore.clicks.attach(self.scene, "closeup")
+        explore.clicks.attach(self.overview, "overview")
+        self.inputs = InputPanel(session)
+        self.inputs.pad.clicked.connect(self._ask_of_spot)
         self.stack = QStackedWidget()
-        for panel in (holder(inputs), self.overview, self.scene, self.chain):
+        for panel in (self.inputs, self.overview, self.scene, self.chain):
             self.stack.addWidget(panel)
-        documents.moment_changed.connect(self._list_keys)
+        self.documents.moment_changed.connect(self._list_keys)
         self.lay_out(self.heading, self.stack, self.caption, self.track, stretched=self.stack)
         self.offer(PANELS)
         self.show_panel("closeup")
         # A saved moment may lead into the sandbox, or out of it.
-        session.pass_changed.connect(lambda: self.show_panel(self.panel))
+        session.kind_changed.connect(lambda: self.show_panel(self.panel))
 
     def show_panel(self, name: str) -> None:
+        if name != self.panel:
+            self.setFocus()  # From the box of a text.
         super().show_panel(name)
         is_chain = name == "overview" and is_written_out(self.bench.setup)
         self.stack.setCurrentIndex(len(PANELS) if is_chain else list(PANELS).index(name))
         self.track.setVisible(not is_chain)
-        finds = has_spots(self.bench.setup.network)
-        for part, is_shown in zip(self._parts, (True, not finds, not finds, finds), strict=True):
-            part.setVisible(is_shown)
-        self._inputs.setStretch(0, 3 if finds else 1)
-        self._titles[0].setText(
-            "Click any part" if self.pad.is_framed else "Draw here (Delete clears it)"
-        )
         for words in (self.heading, self.caption):
             words.setVisible(name != "input" and not is_chain)
 
     def _ask_of_spot(self, hit: Hit) -> None:
-        self.explore.activate(hit)
+        self.explore.clicks.activate(hit)
         self.show_panel("closeup")
 
     def turn_page(self, direction: int) -> None:

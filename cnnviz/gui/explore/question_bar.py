@@ -141,7 +141,7 @@ class FoolBar(QuestionBar):
         for slider, width in ((self.strength, 210), (self.step, 150)):
             slider.setMinimumWidth(width)
         self.open = button(
-            "Open", "Make this step's picture the input, to step through it", self._open
+            "Use as input", "Make this step's picture the input, to step through it", self._open
         )
         self.save = button("Save…", "Save this step's picture as PNG", self._ask_to_save)
         into = label("Into", "muted")

@@ -116,6 +116,8 @@ class SandboxPage(SidebarPanel):
         """A lesson has only the convolution's controls."""
         for part in (self._later_parts, self.parts["conv"]):
             part.setVisible(detail != "lesson")
+        for name in ("pool", "loss", "backward"):
+            self.parts[name].setFixedWidth(round(96 * min(factor, 1.4)))
 
     def _pick_source(self, photo: str) -> None:
         if photo == OWN and self._own:
@@ -208,7 +210,6 @@ def _group(*parts: Part) -> QWidget:
 
 
 def _line(first: QWidget, second: QWidget) -> Part:
-    first.setFixedWidth(96)
     line = row(first, second, None)
     line.setStretch(1, 100)
     return line

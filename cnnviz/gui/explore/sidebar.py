@@ -7,10 +7,10 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QSizePolicy, QStackedWidget, 
 from cnnviz.gui.explore.edit_page import EditPage
 from cnnviz.gui.explore.input_page import InputPage, Sees
 from cnnviz.gui.explore.move_page import MovePage
-from cnnviz.gui.explore.parts import ANSWERS, INPUTS, QUESTIONS, InputKind, Make, QuestionButton
+from cnnviz.gui.explore.parts import ANSWERS, QUESTIONS, Make, input_kind, questions_for
 from cnnviz.gui.explore.prediction import Detail, Prediction, SidebarPanel
 from cnnviz.gui.session import Session
-from cnnviz.gui.widgets import ShortLabel, Tabs, button, column, describe, set_text_size
+from cnnviz.gui.widgets import ShortLabel, Slider, Tabs, button, column, describe, set_text_size
 from cnnviz.workbench.explore.bench import Mode
 
 WIDTHS: dict[Detail, int] = {"plain": 300, "steps": 256, "lesson": 244}
@@ -39,7 +39,6 @@ class Questions(QWidget):
             each.setCheckable(True)
             each.setProperty("kind", "question")
             each.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self._offered: list[QuestionButton] | None = None
         self._pressed: Mode | None = None
         session.kind_changed.connect(self._offer)
         session.place_changed.connect(self._refresh)
@@ -50,16 +49,14 @@ class Questions(QWidget):
         self.bench.look(mode="arithmetic" if self.bench.mode == mode else mode)
 
     def _offer(self) -> None:
-        offered = [question for question in QUESTIONS if question.suits(self.bench.setup)]
-        if offered != self._offered:
-            self._offered = offered
-            for mode, each in self.buttons.items():
-                self._grid.removeWidget(each)
-                each.setVisible(any(question.mode == mode for question in offered))
-            for place, question in enumerate(offered):
-                self.buttons[question.mode].setText(question.title)
-                describe(self.buttons[question.mode], question.title, question.tip)
-                self._grid.addWidget(self.buttons[question.mode], *divmod(place, 2))
+        offered = questions_for(self.bench.setup)
+        for mode, each in self.buttons.items():
+            self._grid.removeWidget(each)
+            each.setVisible(mode in offered)
+        for place, (mode, question) in enumerate(offered.items()):
+            self.buttons[mode].setText(question.title)
+            describe(self.buttons[mode], question.title, question.tip)
+            self._grid.addWidget(self.buttons[mode], *divmod(place, 2))
 
     def _refresh(self) -> None:
         if self._pressed != self.bench.mode:
@@ -99,7 +96,7 @@ class Sidebar(QFrame):
     def show_page(self, name: str) -> QWidget:
         """One of TOOLS, or by any other name the input's. Each is made when first wanted."""
         self.page = name if name in TOOLS else "draw"
-        page = self._part(TOOLS[name][0] if name in TOOLS else self._input_kind().make)
+        page = self._part(TOOLS[name][0] if name in TOOLS else input_kind(self.bench.setup).make)
         if self._stack.indexOf(page) < 0:
             self._stack.addWidget(page)
         if isinstance(page, SidebarPanel):
@@ -120,11 +117,8 @@ class Sidebar(QFrame):
             self._made[make] = make(self.session)
         return self._made[make]
 
-    def _input_kind(self) -> InputKind:
-        return next(kind for kind in INPUTS if kind.suits(self.bench.setup))
-
     def _arrange(self) -> None:
-        setup, detail, kind = self.bench.setup, self._detail, self._input_kind()
+        setup, detail, kind = self.bench.setup, self._detail, input_kind(self.bench.setup)
         answer = next((each.make for each in ANSWERS if each.suits(setup)), None)
         before, self._arranged = (
             self._arranged,
@@ -164,14 +158,18 @@ class Sidebar(QFrame):
         # The sandbox has no pad to make large, and its chain needs the width.
         detail = "steps" if self.bench.setup.sandbox and self._detail == "plain" else self._detail
         self.setFixedWidth(
-            round(WIDTHS[detail] * factor * self._input_kind().widths[self._is_by_closeup])
+            round(
+                WIDTHS[detail] * factor * input_kind(self.bench.setup).widths[self._is_by_closeup]
+            )
         )
         # Any larger, and the window could not go straight back to a small size.
         side, text = round(86 * min(factor, 1.5)), min(factor, 1.4)
         self.sees.picture.setFixedSize(side, side)
         set_text_size(self.invitation, 17 * text)
-        for part in (self.input, self.questions):
+        for part in (page, self.tabs, self.sees, self.questions):
             set_text_size(part, 13 * text)
+        for slider in self.findChildren(Slider):
+            slider.enlarge(text)
         # The pad is no taller than it is wide, so that the answer stays close.
         is_pad = page is self.input or self.page in TOOLS
         self._stack.setMinimumHeight(

@@ -1,28 +1,46 @@
 """The input of a network that reads: a box to type in, and the words as the network takes them."""
 
 from functools import partial
+from typing import NamedTuple
 
+import numpy as np
 from PySide6.QtCore import QRectF, QSignalBlocker, QSize
 from PySide6.QtWidgets import QPlainTextEdit, QSizePolicy, QWidget
 
 from cnnviz.core.analysis.words import word_count, word_effects
-from cnnviz.core.arrays import Array
-from cnnviz.core.jit import compiling
+from cnnviz.core.arrays import Array, Progress
 from cnnviz.core.network import Trace
+from cnnviz.core.preparation import medium_of
 from cnnviz.gui.explore.input_page import fill_samples
+from cnnviz.gui.jobs import NewestJob
 from cnnviz.gui.painted import Painted
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import button, column, describe, menu_button, row, set_text_size
 from cnnviz.paint.canvas import BODY, LINE, SMALL, Canvas
 from cnnviz.paint.words import draw_sides, draw_words
-from cnnviz.story.caching import cached_while_alive
 from cnnviz.story.words import side_of, words_of
 from cnnviz.workbench.explore import commands
 
-# Tinting takes a pass for each word. Past so many multiplications it is left to "Why?".
-QUICK = 10_000_000
 # Of a longer text, the box shows only the start.
 MOST_LETTERS = 10_000
+
+
+class Tints(NamedTuple):
+    """How far each word of a pass sways its answer."""
+
+    trace: Trace
+    effects: Array
+
+    def of_words_kept_in(self, newer: Trace) -> Array | None:
+        """A word that has changed since has no tint."""
+        if newer.network is not self.trace.network:
+            return None
+        effects = np.pad(self.effects, (0, newer.input.size - len(self.effects)))
+        return (effects * (newer.input == self.trace.input).ravel())[: word_count(newer.input)]
+
+
+def _tints_of(trace: Trace, progress: Progress) -> Tints:
+    return Tints(trace, word_effects(trace, side_of(trace), progress))
 
 
 class WordsPicture(Painted):
@@ -30,17 +48,17 @@ class WordsPicture(Painted):
         super().__init__(session, "The words, tinted by how they sway the answer")
         self.setMinimumHeight(90)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        # Tinting takes a pass for each word, so a worker does it. Meanwhile, the last tints stay.
+        self._job = NewestJob(session.jobs, one_at_a_time=True)
+        self._asked: Trace | None = None
+        self.tints: Tints | None = None
         session.pass_changed.connect(self.update)
-        session.jobs.changed.connect(self.update_if_changed)
 
     def sizeHint(self) -> QSize:
         return QSize(260, 200)
 
     def zoom(self) -> float:
         return max(1, min(self.width() / 280, self.height() / 180))
-
-    def appearance(self) -> bool:
-        return compiling.is_set()
 
     def draw(self, canvas: Canvas, rect: QRectF) -> None:
         outcome, muted = self.bench.outcome, canvas.theme.muted
@@ -50,23 +68,19 @@ class WordsPicture(Painted):
         trace, prepared = outcome.story.trace, outcome.prepared
         is_as_typed = prepared.words and not outcome.setup.pixels
         words = prepared.words[: trace.input.size] if is_as_typed else words_of(trace)
-        effects = None if compiling.is_set() else _quick_effects(trace)
+        effects = self.tints.of_words_kept_in(trace) if self.tints else None
         canvas.text(QRectF(0, 0, rect.width(), LINE), prepared.summary, SMALL, muted)
         draw_words(canvas, rect.adjusted(0, LINE, 0, -LINE - 2), words, trace.input, effects, 19)
-        if effects is not None:
+        if self.tints and effects is not None:
             foot = QRectF(0, rect.bottom() - LINE, rect.width(), LINE)
-            draw_sides(canvas, foot, trace.network.class_names, side_of(trace), BODY)
+            draw_sides(canvas, foot, trace.network.class_names, side_of(self.tints.trace), BODY)
+        if trace is not self._asked and trace.architecture.class_count:
+            self._asked = trace
+            self._job.start("", partial(_tints_of, trace), self._take)
 
-
-@cached_while_alive
-def _quick_effects(trace: Trace) -> Array | None:
-    architecture = trace.network.architecture
-    if (
-        not architecture.class_count
-        or word_count(trace.input) * architecture.multiplications > QUICK
-    ):
-        return None
-    return word_effects(trace, side_of(trace))
+    def _take(self, tints: Tints) -> None:
+        self.tints = tints
+        self.update()
 
 
 class TextPage(QWidget):
@@ -101,6 +115,8 @@ class TextPage(QWidget):
 
     def _refresh(self) -> None:
         source, story = self.bench.setup.source, self.bench.story
+        if medium_of(self.bench.setup.network.preparation) != "text":
+            return
         text = (
             source if isinstance(source, str) else " ".join(words_of(story.trace) if story else ())
         )

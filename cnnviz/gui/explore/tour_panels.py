@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Hashable
 from functools import partial
 
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtWidgets import QFrame, QSizePolicy
 
 from cnnviz.gui.explore.asker import Asker
@@ -46,6 +46,7 @@ class StartBar(QFrame):
 
     def enlarge(self, factor: float) -> None:
         set_text_size(self.tour, 19 * factor, padded=True)
+        self.tour.setIconSize(QSize(22, 22) * factor)
         set_text_size(self.steps, 15 * factor, padded=True)
         set_text_size(self.hint, 15 * factor)
 

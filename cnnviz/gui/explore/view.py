@@ -1,47 +1,36 @@
-"""The Explore view: its panels, and what a click on a number does."""
+"""The Explore view: its panels, and which of them are on show."""
 
 import math
 from collections.abc import Collection
-from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QPoint, QRectF, QSignalBlocker, Qt, Signal
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QGuiApplication, QKeyEvent
-from PySide6.QtWidgets import QMenu, QSplitter, QWidget
+from PySide6.QtWidgets import QSplitter, QWidget
 
-from cnnviz.core.analysis.gradient_check import can_nudge
 from cnnviz.core.architecture import Architecture
-from cnnviz.core.conventions import doubt_about_scores, is_binary_classifier, may_be_two_classes
-from cnnviz.core.terms import Cell
 from cnnviz.gui.cells import BenchCells, CellEditor
 from cnnviz.gui.explore.asker import Asker
 from cnnviz.gui.explore.chain import ChainPanel, is_written_out
+from cnnviz.gui.explore.clicks import Clicks
 from cnnviz.gui.explore.closeup import Closeup
 from cnnviz.gui.explore.controls import SureNotice
-from cnnviz.gui.explore.edit_page import EditPage
 from cnnviz.gui.explore.guide import Guide
 from cnnviz.gui.explore.menu_commands import explore_commands
-from cnnviz.gui.explore.number_menu import fill_number_menu
 from cnnviz.gui.explore.overview import OverviewWidget
-from cnnviz.gui.explore.parts import QUESTIONS
+from cnnviz.gui.explore.parts import is_question, questions_for
 from cnnviz.gui.explore.player import Player
 from cnnviz.gui.explore.sidebar import Sidebar
 from cnnviz.gui.explore.timeline import Transport
 from cnnviz.gui.explore.tour_panels import RehearsalWidget, StartBar, TourBar, TourScene
-from cnnviz.gui.painted import Painted
+from cnnviz.gui.network_opener import explain_ending
 from cnnviz.gui.slides import Slide, slide_of
 from cnnviz.gui.view import Command, View
-from cnnviz.gui.widgets import add_item, card, column, holder, row
-from cnnviz.paint.canvas import Hit
-from cnnviz.paint.deep_map import MAP_ACTIONS, OPEN_PICTURE, after_click
-from cnnviz.story.story import Focus, Frame
-from cnnviz.story.topics import WITH_FILTER
-from cnnviz.workbench.explore import commands, spot_commands
+from cnnviz.gui.widgets import card, column, holder, row, set_text_size
 from cnnviz.workbench.explore.bench import Place
-from cnnviz.workbench.explore.questions import filter_target
-from cnnviz.workbench.explore.questions.mapping import MapAnswer, open_mapped_picture
 
 if TYPE_CHECKING:
+    from cnnviz.gui.explore.presenter import Presenter
     from cnnviz.gui.workspace import Workspace
 
 PANELS = ("sidebar", "overview", "closeup", "timeline")
@@ -62,9 +51,6 @@ class ExploreView(View):
     At first that is the input, the stages and the answer. A question adds the close-up; going to
     any step adds the timeline and the tools; and the tour shows only what it speaks of.
     """
-
-    # "overview", "closeup" or "input", and the Hit under the pointer or None.
-    export_wanted = Signal(str, object)
 
     def __init__(self, workspace: "Workspace") -> None:
         super().__init__(workspace)
@@ -104,26 +90,21 @@ class ExploreView(View):
         right = column(self.splitter, self.timeline, self.start_bar, self.tour_bar, spacing=8)
         self.setLayout(row(self.sidebar, right, margins=8, spacing=8))
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        self.attach(self.overview, "overview")
-        self.attach(self.closeup.scene, "closeup")
-        self.attach(self.tour_scene, "closeup")
-        self.attach(self.sidebar.sees.picture, "input")
-        self.attach(self.sidebar.prediction.bars, "input")
-        self.sidebar.input.pad.clicked.connect(self.activate)
+        self.clicks = Clicks(self)
         self._allowed: Collection[str] = PANELS
         self._arranged: object = None
         self._in_sandbox = self._presents_tour = False
         self._met: Architecture | None = None
         self.closeup.leave.setVisible(not workspace.is_for_lessons)
         self.closeup.leave.clicked.connect(self.close_detail)
-        self.editor.moved.connect(self._select)
-        self.chain.editor.moved.connect(self._select)
-        self.chain.asked.connect(self.activate)
-        self.chain.menu_wanted.connect(partial(self._open_menu, "chain"))
         self.guide.changed.connect(self._arrange)
         session.place_changed.connect(self._arrange)
-        session.pass_changed.connect(self._explain_ending)
+        session.pass_changed.connect(self._meet_network)
         self._arrange()
+
+    @property
+    def is_asking(self) -> bool:
+        return is_question(self.bench.mode)
 
     def commands(self) -> dict[str, Command]:
         return super().commands() | explore_commands(self)
@@ -133,6 +114,11 @@ class ExploreView(View):
         if self.chain_panel.isHidden() or self.is_stepping:
             return {}
         return {"chain": slide_of("The whole chain", [self.chain], "sandbox", (1088, 612))}
+
+    def make_presenter(self) -> "Presenter":
+        from cnnviz.gui.explore.presenter import Presenter
+
+        return Presenter(self)
 
     def paste(self) -> None:
         """In the sandbox, numbers go into the selected grid."""
@@ -164,7 +150,7 @@ class ExploreView(View):
     def close_detail(self) -> None:
         """Back from a question to the steps, or from anything else to the first screen."""
         self.player.stop()
-        if self.is_stepping and self._is_asking:
+        if self.is_stepping and self.is_asking:
             self.bench.look(mode="arithmetic")
         elif not self.workspace.is_for_lessons:
             # Silently, or the steps would be laid out for the place that the tour had reached.
@@ -175,89 +161,9 @@ class ExploreView(View):
             self.guide.changed.emit()
             self.setFocus()
 
-    def attach(self, painted: Painted, name: str) -> None:
-        painted.clicked.connect(self.activate)
-        painted.menu_wanted.connect(partial(self._open_menu, name))
-
-    def activate(self, hit: Hit) -> None:
-        bench, frame = self.bench, self.bench.frame
-        if hit.action and hit.action[0] in MAP_ACTIONS:
-            self._click_on_map(hit)
-            return
-        if frame is None:
-            return
-        self.player.pause()
-        action, argument = hit.action or ("", "")
-        if self.guide.beat and (hit.cell or hit.step):
-            self.open_steps()
-        if action == "nudge":
-            bench.look(mode="nudge", focus=frame.focus._replace(cell=frame.cell))
-        elif action in ("spot", "rival"):
-            row, across = map(int, argument.split(","))
-            self.guide.stop()
-            bench.ask(spot=(row, across))
-            if action == "spot" and bench.mode != "why":
-                bench.look(mode="scores")
-        elif action in ("cut", "mend"):
-            spot_commands.cut_skip(bench, argument, action == "cut")
-        elif action == "why":
-            bench.look(mode="why")
-        elif hit.cell and self._asks_what_it_detects(hit, frame):
-            bench.look(mode="detects", focus=Focus(hit.cell))
-        elif action == "layer":
-            find = frame.story.timeline.find
-            segment = find(frame.segment.phase, argument) or find("forward", argument)
-            bench.seek(frame.story.opening(segment or frame.segment))
-        elif action == "mark" and hit.cell != frame.focus.cell:
-            bench.look(focus=frame.focus._replace(cell=hit.cell))
-        elif hit.channel is not None:
-            bench.look(focus=frame.focus._replace(channel=hit.channel))
-        elif hit.cell or hit.step:
-            if hit.step and not (hit.cell and frame.story.position_of(hit.cell) is not None):
-                bench.seek(frame.segment.position(hit.step))
-            if hit.cell:
-                bench.follow(hit.cell)
-                if can_nudge(hit.cell) and frame.segment.phase != "update":
-                    self.edit_selected(hit.rect)
-
-    def edit_selected(self, near: QRectF | None = None) -> None:
-        """Where it is drawn, if its number can be read there, and else in the sidebar."""
-        if near is None and self.chain.isVisible() and self.chain.start_typing():
-            return
-        self.open_steps()
-        page, cell = self.sidebar.show_page("edit"), self.bench.focus.cell
-        if cell and self.closeup.isVisible() and self.editor.open(cell, near):
-            return
-        if isinstance(page, EditPage) and page.isVisible():
-            page.start_typing()
-
-    def follow_largest_term(self) -> None:
-        """The keyboard's way of clicking: one step further back, by the term that matters most."""
-        frame = self.bench.frame
-        if frame and (cell := frame.story.chief_source(frame.cell)):
-            self.activate(Hit(cell=cell))
-
-    def next_channel(self) -> None:
-        frame = self.bench.frame
-        if frame and frame.segment.scene in WITH_FILTER:
-            self.bench.look(focus=frame.focus._replace(channel=frame.channel + 1))
-
-    def menu_for(self, name: str, hit: Hit | None) -> QMenu:
-        menu, bench = QMenu(self), self.bench
-        if hit and hit.cell and bench.story and bench.story.trace.has(hit.cell):
-            edit = partial(self.activate, Hit(cell=hit.cell))
-            fill_number_menu(menu, self.session, bench.story, hit.cell, edit)
-        add_item(
-            menu,
-            "Export this…",
-            partial(self.export_wanted.emit, name, hit),
-            bench.story is not None,
-        )
-        return menu
-
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Esc first leaves a field, and closes a message that is not just a standing offer."""
-        is_open = self.guide.beat or self.is_stepping or self._is_asking
+        is_open = self.guide.beat or self.is_stepping or self.is_asking
         is_free = self.hasFocus() and not self.main.banner.has_message and not self.main.is_learning
         if event.key() == Qt.Key.Key_Escape and is_open and is_free:
             self.close_detail()
@@ -270,7 +176,7 @@ class ExploreView(View):
     def showEvent(self, event: object) -> None:
         self._arranged = None
         self._arrange()
-        self._explain_ending()
+        self._meet_network()
 
     def hideEvent(self, event: object) -> None:
         self.player.pause()
@@ -282,42 +188,22 @@ class ExploreView(View):
         return self.bench.place.address != Place().address or self.bench.mode != "arithmetic"
 
     @property
-    def _is_asking(self) -> bool:
-        return any(question.mode == self.bench.mode for question in QUESTIONS)
-
-    @property
     def _needs_all_room(self) -> bool:
-        setup, mode = self.bench.setup, self.bench.mode
-        is_large = any(
-            each.is_large and each.mode == mode and each.suits(setup) for each in QUESTIONS
-        )
-        return is_large and not self.workspace.is_for_lessons
-
-    def _click_on_map(self, hit: Hit) -> None:
-        answer, (action, argument) = self.asker.answer, hit.action or ("", "")
-        if action != OPEN_PICTURE:
-            self.bench.ask(map=after_click(self.bench.inquiry.map, hit))
-        elif isinstance(answer, MapAnswer):
-            open_mapped_picture(self.bench, answer.deep_map, int(argument))
-
-    def _asks_what_it_detects(self, hit: Hit, frame: Frame) -> bool:
-        """A click on a "looks for" tile does, and so does one on any map while that is asked."""
-        is_asked = hit.action == ("detects", "") or self.bench.mode == "detects"
-        pointed = frame.story.frame_at(self.bench.playhead, Focus(hit.cell)) if is_asked else None
-        return bool(pointed and filter_target(pointed, only_focus=True))
+        question = questions_for(self.bench.setup).get(self.bench.mode) if self.is_asking else None
+        return bool(question and question.is_large and not self.workspace.is_for_lessons)
 
     def _wanted_panels(self) -> Collection[str]:
         if beat := self.guide.beat:
             return TOUR_PANELS[beat.shown], "tour bar"
         left = ["sidebar"] if "sidebar" in self._allowed else []
         if is_written_out(self.bench.setup) and not self.workspace.is_for_lessons:
-            steps = ("closeup", "timeline") if self.is_stepping or self._is_asking else ()
+            steps = ("closeup", "timeline") if self.is_stepping or self.is_asking else ()
             return *left, "chain", *steps
         if self._needs_all_room:
             return *left, "closeup"
         if self.is_stepping:
             return self._allowed
-        return *left, "overview", "closeup" if self._is_asking else "start bar"
+        return *left, "overview", "closeup" if self.is_asking else "start bar"
 
     def _follow_place(self) -> None:
         """Any place but the start was asked for, by a click, a key or a saved moment."""
@@ -330,7 +216,7 @@ class ExploreView(View):
             # The sandbox is first seen whole, however the last network was looked at.
             self._in_sandbox = not self._in_sandbox
             self.is_stepping &= self.workspace.is_for_lessons or not self._in_sandbox
-        if self._has_moved and not (guide.beat or self._is_asking):
+        if self._has_moved and not (guide.beat or self.is_asking):
             self.is_stepping = True
 
     def _arrange(self) -> None:
@@ -342,14 +228,15 @@ class ExploreView(View):
         shown = guide.beat.shown if guide.beat else "layers" if shows_steps else "whole"
         # A network of one or two layers needs little overview, and an answer needs much room.
         is_short = len(self.bench.setup.network.layers) <= 2 and "chain" not in names
-        share = 0.26 if is_short else 0.38 if self._is_asking else 0.475
-        before, self._arranged = self._arranged, (names, shown, share)
+        share = 0.26 if is_short else 0.38 if self.is_asking else 0.475
+        before, self._arranged = self._arranged, (names, shown, share, self.is_stepping)
         if self._arranged == before:
             return
         # Make room before taking it, or the window would grow.
         for name in sorted(self.panels, key=lambda name: name in names):
             self.panels[name].setVisible(name in names)
         self.chain_panel.show_one_band("closeup" in names)
+        self.closeup.offer_steps(self.is_stepping)
         self._sure_place.setVisible(self.is_stepping and not guide.beat)
         self.overview.rest(shown == "whole", stays_folded=shown != "layers")
         self._enlarge()
@@ -368,34 +255,20 @@ class ExploreView(View):
             self.sidebar.show_detail("lesson" if self.workspace.is_for_lessons else "steps", factor)
         else:
             self.sidebar.show_detail(
-                "plain", factor if self._in_sandbox else larger, self._is_asking
+                "plain", factor if self._in_sandbox else larger, self.is_asking
             )
         self.closeup.enlarge_words(factor)
         self.timeline.track.enlarge(factor)
+        set_text_size(self.chain_panel.foot, 13 * min(factor, 1.4))
         self.start_bar.enlarge(larger)
         self.tour_bar.enlarge(larger)
 
-    def _select(self, cell: Cell | None) -> None:
-        if cell and cell != self.bench.focus.cell:
-            self.bench.look(focus=self.bench.focus._replace(cell=cell))
-
-    def _open_menu(self, name: str, hit: Hit | None, place: QPoint) -> None:
-        self.player.pause()
-        menu = self.menu_for(name, hit)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        menu.popup(place)
-
-    def _explain_ending(self) -> None:
-        """Of a network that does not end in plain class scores."""
-        network = self.bench.setup.network
-        if not self.isVisible() or network.architecture is self._met:
-            return
-        self._met = network.architecture
-        text = "This network ends in one number, so it has no prediction or loss."
-        offers = [("Read it as two classes", partial(commands.read_as_two_classes, self.bench))]
-        if is_binary_classifier(network):
-            self.session.say(text, offers)
-        elif may_be_two_classes(network) and "imported" in network.training:
-            self.session.say(f"{text} If that is a logit, and not a quantity:", offers)
-        elif doubt := doubt_about_scores(network):
-            self.session.say(f"This network {doubt}")
+    def _meet_network(self) -> None:
+        setup = self.bench.setup
+        if self.isVisible() and setup.network.architecture is not self._met:
+            self._met = setup.network.architecture
+            explain_ending(self.session)
+            # A question that was asked of the last network may make no sense for this one.
+            is_unfit = self.is_asking and self.bench.mode not in questions_for(setup)
+            if is_unfit and not (self.workspace.is_for_lessons or setup.sandbox):
+                self.bench.look(mode="arithmetic")

@@ -26,6 +26,8 @@ def open_export(window: "MainWindow", source: str, hit: Hit | None) -> None:
         return
     if not source and subject.slides:
         source = SLIDE + window.on_show.slide_on_show()
+    elif not source and window.on_show is window.explore and subject.shown.answer:
+        source = "closeup"
     selection = Selection.from_settings(session.settings.choices.get("export", {}))
     selection = selection.changed(per_map=session.settings.scale_per_map)
     selection = subject.opened_on(selection, source, hit.cell if hit else None)

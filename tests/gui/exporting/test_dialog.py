@@ -77,7 +77,7 @@ def test_export_this_starts_on_the_map_that_was_clicked(window, bench, explore, 
 
     point = find_spot(explore.overview, is_wanted, 12)
     hit = explore.overview.hit(point / explore.overview.zoom())
-    explore.menu_for("overview", hit).actions()[-1].trigger()
+    explore.clicks.menu_for("overview", hit).actions()[-1].trigger()
     settle(window)
     export_to(window.findChild(ExportDialog), tmp_path / "mine.png")
     settle(window)
@@ -226,3 +226,9 @@ def test_train_exports_the_layer_on_show_and_not_the_datas_name(window, bench, t
     export_to(dialog, tmp_path / "a.png")
     settle(window)
     assert b"bars" not in (tmp_path / "a.png").read_bytes()
+
+
+def test_it_opens_on_the_answer_that_is_on_show(window, bench):
+    bench.look(mode="why")
+    settle(window)
+    assert opened(window).selection.kind == "closeup"

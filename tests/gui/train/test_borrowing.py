@@ -1,10 +1,13 @@
 """Transfer learning and the map of deep features, in the Train view."""
 
+from functools import partial
+
 import numpy as np
 from PySide6.QtWidgets import QMenu
 
 import cnnviz
 from cnnviz.files.samples import sample
+from cnnviz.gui.picker import fill_picker
 from cnnviz.paint.deep_map import OPEN_PICTURE
 from cnnviz.workbench.explore import commands
 from cnnviz.workbench.training import SYMBOLS
@@ -22,7 +25,7 @@ def pick(window, fill, text):
 def test_learning_my_classes_trains_only_a_new_last_layer(window, desk, trainer):
     digits = cnnviz.load("digits")
     commands.open_network(window.session.bench, digits)
-    pick(window, window.documents.fill_networks, "Learn my classes with this network")
+    pick(window, partial(fill_picker, window), "Learn my classes with this network")
     assert desk.choices.frozen.text() == "all but the last"
     assert desk.choices.weights.text() == f"{3 * 289:,} of {80 + 1168 + 4640 + 3 * 289:,}"
     assert trainer.settings.epochs > 100, "so few pictures need many"
@@ -42,7 +45,7 @@ def test_learning_my_classes_trains_only_a_new_last_layer(window, desk, trainer)
 
 
 def test_a_network_for_handwriting_asks_for_drawings(window):
-    pick(window, window.documents.fill_networks, "Learn my classes with this network")
+    pick(window, partial(fill_picker, window), "Learn my classes with this network")
     assert window.view("train").isVisible() and window.view("train").trainer.source == SYMBOLS
     assert "Draw your symbols" in window.banner.message.text()
 

@@ -9,6 +9,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QImage, QMouseEvent, QPainter
 from PySide6.QtWidgets import QDialog, QSizePolicy, QWidget
 
+from cnnviz.gui.dialogs import open_dialog
 from cnnviz.gui.painted import Painted
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import Slider, button, check_box, column, label, row
@@ -16,6 +17,14 @@ from cnnviz.paint.canvas import LINE, Canvas, fitted
 from cnnviz.story.findings import answer_text
 
 SIDES = ("Left", "Top", "Right", "Bottom")
+
+
+def open_adjust_dialog(session: Session, parent: QWidget) -> None:
+    outcome = session.bench.outcome
+    if outcome and outcome.prepared and outcome.prepared.stages:
+        open_dialog(AdjustDialog(session, parent.window()))
+    else:
+        session.say("Draw or open a picture first. This input has nothing to adjust.")
 
 
 def adjust(session: Session, title: str, gesture: object = None, **changes: Any) -> None:
@@ -116,7 +125,7 @@ class Stages(Painted):
             adjust(self.session, "Crop", crop=crop)
 
 
-class StagesDialog(QDialog):
+class AdjustDialog(QDialog):
     def __init__(self, session: Session, parent: QWidget) -> None:
         super().__init__(parent)
         self.session = session
