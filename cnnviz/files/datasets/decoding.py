@@ -5,6 +5,7 @@ wrote begin with the very same bytes, so each header is parsed once, and the pix
 Pillow's decoder. Anything unusual goes the usual way, by `read_picture`.
 """
 
+import hashlib
 import io
 import zlib
 from functools import lru_cache
@@ -60,6 +61,20 @@ def read_if_possible(files: Files, path: Parts, enough: int | None) -> PictureFi
     except (UserError, OSError, *UNPACKING_FAULTS):
         return None
     return PictureFile(image, zlib.crc32(content))
+
+
+def pixel_digest(image: Image.Image) -> bytes:
+    """Equal for pictures of the same pixels, even if one is stored with more channels."""
+    if image.mode.endswith("A"):
+        is_opaque = image.getchannel("A").getextrema() == (255, 255)
+        image = image.convert("RGB" if is_opaque else "RGBA")
+    mode, levels = image.mode, image.tobytes()
+    # Most colour shows in the first few pixels, which are quicker to compare.
+    if mode == "RGB" and all(
+        part[::3] == part[1::3] == part[2::3] for part in (levels[:48], levels)
+    ):
+        mode, levels = "L", levels[::3]
+    return mode.encode() + hashlib.sha256(levels).digest()
 
 
 def _small_picture(content: bytes, enough: int | None) -> Image.Image | None:

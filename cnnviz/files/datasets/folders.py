@@ -1,6 +1,5 @@
 """A data set from a folder or a zip that holds a subfolder of pictures for each class."""
 
-import hashlib
 import itertools
 import math
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from cnnviz.core.arrays import Progress, Shape
 from cnnviz.core.data import DataSet, Split
 from cnnviz.core.preparation import Preparation
 from cnnviz.errors import UserError
-from cnnviz.files.datasets.decoding import enough_for, read_if_possible
+from cnnviz.files.datasets.decoding import enough_for, pixel_digest, read_if_possible
 from cnnviz.files.datasets.layout import Listed, read_layout
 from cnnviz.files.datasets.listing import Files, shown, skipping
 from cnnviz.files.datasets.splitting import check_size, numbered_classes, split_data
@@ -53,7 +52,7 @@ def from_pictures(
                 pictures[len(kept)] = fit_picture(file.image, shape, preparation).as_bytes()
             kept.append(entry)
             checksums.append(file.checksum)
-            digests.append(hashlib.sha256(file.image.convert("RGBA").tobytes()).digest())
+            digests.append(pixel_digest(file.image))
         else:
             unreadable.append(entry.path)
 

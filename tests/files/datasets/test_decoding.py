@@ -1,6 +1,7 @@
 """The quick way to read small files gives just what the usual way does."""
 
 import io
+import itertools
 import zlib
 
 import numpy as np
@@ -56,3 +57,14 @@ def test_whole_damaged_and_cut_files_are_read_as_usual(kind):
 
 def test_a_large_file_keeps_its_checksum():
     assert_read_as_usual(saved("PNG", "RGB", {}, np.random.default_rng(0), (600, 700)))
+
+
+def test_copies_are_pictures_of_the_same_colours_in_any_mode():
+    colour = Image.fromarray(np.random.default_rng(0).integers(0, 256, (6, 6, 4), np.uint8))
+    grey, spotted = colour.convert("L"), colour.convert("L").convert("RGB")
+    spotted.putpixel((5, 5), (1, 2, 3))
+    originals = colour, colour.convert("RGB"), colour.convert("LA"), grey, spotted
+    images = [image.convert(mode) for image in originals for mode in ("L", "LA", "RGB", "RGBA")]
+    for one, other in itertools.combinations(images, 2):
+        are_same = one.convert("RGBA").tobytes() == other.convert("RGBA").tobytes()
+        assert (decoding.pixel_digest(one) == decoding.pixel_digest(other)) == are_same
