@@ -56,10 +56,11 @@ def adam_step(
     square: Array,
 ) -> None:
     """The step is the gradient's running mean ÷ its running size."""
+    # Both start at 0, so early on they are too small by known factors.
+    mean_factor, square_factor = 1 - betas[0] ** step, 1 - betas[1] ** step
     for cell in range(len(weight)):
         mean[cell] = betas[0] * mean[cell] + (1 - betas[0]) * gradient[cell]
         square[cell] = betas[1] * square[cell] + (1 - betas[1]) * gradient[cell] * gradient[cell]
-        # Both started at 0, so early on they are too small by a known factor.
-        fair_mean = mean[cell] / (1 - betas[0] ** step)
-        fair_square = square[cell] / (1 - betas[1] ** step)
+        fair_mean = mean[cell] / mean_factor
+        fair_square = square[cell] / square_factor
         weight[cell] -= rate * fair_mean / (math.sqrt(fair_square) + epsilon)

@@ -13,9 +13,9 @@ from cnnviz.core.architecture import Architecture
 from cnnviz.core.arrays import Array, Progress, frozen, no_progress, shape_text
 from cnnviz.core.boxes import Boxes
 from cnnviz.core.layers import Sigmoid
+from cnnviz.core.movements import winners
 from cnnviz.core.network import Network, Trace
 from cnnviz.core.tasks import Detection
-from cnnviz.core.warping import winners
 from cnnviz.errors import UserError
 from cnnviz.files.pictures import plain_picture
 from cnnviz.files.prepare import require_preparation, scaled

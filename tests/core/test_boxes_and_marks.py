@@ -6,10 +6,10 @@ from PIL import Image
 
 from cnnviz import UserError
 from cnnviz.core.boxes import Boxes, ious, suppressed, suppression_steps
+from cnnviz.core.movements import STILL, warped_picture, winners
 from cnnviz.core.tasks import Detection, Segmentation
 from cnnviz.core.tasks.detection import stacked_boxes
 from cnnviz.core.tasks.marks import confusion_of
-from cnnviz.core.warping import STILL, warped_picture, winners
 
 
 def boxes_of(corners, labels=None, scores=None):

@@ -11,10 +11,6 @@ from cnnviz.core.terms import INPUT
 Score = int | tuple[int, int, int]
 
 
-def scores_layer(architecture: Architecture) -> str:
-    return architecture.scores_layer
-
-
 def score_weights(network: Network, label: Score, rival: Score | None = None) -> Array:
     """How much each score counts: 1 for this class's, −1 for a rival's, and 0 for the others.
 

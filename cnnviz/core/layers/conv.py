@@ -155,9 +155,9 @@ def _unsigned(window: Window) -> tuple[Any, Any]:
 
 
 def _is_large(weight_shape: Shape, window: Window) -> bool:
-    return math.prod((*weight_shape, *window.positions)) > im2col.LARGE // (
-        1000 if impatient() else 1
-    )
+    """As plain Python, before they are compiled, the loops are a thousand times slower."""
+    multiplications = math.prod((*weight_shape, *window.positions))
+    return multiplications * (1000 if impatient() else 1) > im2col.LARGE
 
 
 @register

@@ -2,8 +2,8 @@
 
 Each window is unfolded into a column (im2col), and each filter is a row. A group is a matrix.
 
-A large network's trace runs on the tuned kernels instead. This serves where those cannot: in
-float64, for one filter's sum so far, and while nothing is compiled.
+A large network's trace runs on the tuned kernels instead. This serves a smaller one's larger
+layers, passes in float64, one filter's sum so far, and all passes while nothing is compiled.
 """
 
 import math
@@ -16,8 +16,8 @@ from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 from cnnviz.core.arrays import Array
 from cnnviz.core.window import Window
 
-# Past this many multiplications, plain loops would stall the window.
-LARGE = 2_000_000
+# Past this many multiplications a layer, a few such on plain loops would stall the pen.
+LARGE = 300_000
 # Windows are unfolded a band of output rows at a time, to bound the memory that they take.
 BAND_CELLS = 8_000_000
 # A product's threads wait for each other, so one busy core makes two of them far slower than one.

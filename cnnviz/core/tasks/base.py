@@ -134,7 +134,7 @@ class Task(msgspec.Struct, frozen=True, tag_field="kind", forbid_unknown_fields=
         return np.asarray(labels)
 
     def moved(self, label: Array, movement: Array, shape: Shape) -> Array:
-        """One picture's label, after the picture has been read through a movement (see warping)."""
+        """One picture's label, after the picture has been read through a movement."""
         return label
 
     def batch_scores(self, measures: Array, labels: Array) -> list[float] | None:

@@ -8,11 +8,11 @@ import numpy as np
 from cnnviz.core.architecture import Architecture
 from cnnviz.core.arrays import Array, Shape, frozen, shape_text
 from cnnviz.core.losses.cross_entropy import cross_entropy_objective
+from cnnviz.core.movements import STILL, warped_mask, winners
 from cnnviz.core.operations import Objective
 from cnnviz.core.tasks.base import Habits, Task
 from cnnviz.core.tasks.marks import Marks, Measure, confusion_of, mean_of_known, tallied
 from cnnviz.core.trace import LossName, Recording
-from cnnviz.core.warping import STILL, warped_mask, winners
 from cnnviz.errors import UserError
 
 # In a mask: a pixel that counts in neither the loss nor the measure.

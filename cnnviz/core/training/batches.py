@@ -14,10 +14,10 @@ import numpy as np
 
 from cnnviz.core.arrays import Array, Shape
 from cnnviz.core.data import DataSet, Split
+from cnnviz.core.movements import warped_picture
 from cnnviz.core.tasks import Task
 from cnnviz.core.training.compiled.engine import Engine
 from cnnviz.core.training.settings import Augmentation, Settings
-from cnnviz.core.warping import warped_picture
 
 # Batches that are assembled before the engine takes them hold about so many numbers together.
 ASSEMBLED_NUMBERS = 16_000_000

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QMenu, QSpinBox, QWidget
 
 from cnnviz.core.analysis.adversarial import WHITE
 from cnnviz.core.analysis.attribution import HIDDEN
-from cnnviz.core.analysis.scores import before_activation, scores_layer
+from cnnviz.core.analysis.scores import before_activation
 from cnnviz.core.edits import channel_makers
 from cnnviz.core.preparation import Medium, medium_of
 from cnnviz.core.terms import ArrayRef, Cell
@@ -209,7 +209,7 @@ class DetectsBar(QuestionBar):
         layers = {name: name for name in names if channel_makers(architecture, name, 0)}
         self.layer.show_options(layers, answer and answer.layer)
         is_class = bool(
-            answer and architecture.class_count and answer.layer == scores_layer(architecture)
+            answer and architecture.class_count and answer.layer == architecture.scores_layer
         )
         self.pictures.setVisible(self.medium == "picture")
         self.label.setVisible(is_class)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cnnviz.core.arrays import Array, Shape
+from cnnviz.core.movements import warped_mask
 from cnnviz.core.tasks.segmentation import IGNORED
-from cnnviz.core.warping import warped_mask
 from cnnviz.files.prepare.regions import Region, boxes_in_region, in_picture
 
 # The crop and the turn of the picture, then the shifts, the turn and the scale of the input.

@@ -13,12 +13,12 @@ from cnnviz.core.architecture import Architecture
 from cnnviz.core.data import Split
 from cnnviz.core.explain import explain
 from cnnviz.core.losses.cross_entropy import cross_entropy_objective
+from cnnviz.core.movements import warped_picture
 from cnnviz.core.tasks import Detection, Regression, Segmentation
 from cnnviz.core.tasks.segmentation import IGNORED
 from cnnviz.core.terms import LOSS, ArrayRef, Cell
 from cnnviz.core.training import Augmentation, Run, Settings, evaluate, fresh_network
 from cnnviz.core.training.batches import assembled, random_movement
-from cnnviz.core.warping import warped_picture
 from tests.marked import GRIDDED, HEIGHT, PIXELWISE, REBUILDING, WIDTH, marked_blocks
 from tests.training import SMALL, bars, finish, weights_of
 

@@ -16,6 +16,6 @@ A matrix is a start and two tables of offsets, so padding, stride, dilation and 
 code. In a batch, a vector holds the same cell of 8 pictures, or of 16 with AVX-512, so a map's edge
 needs none either. Lanes that hold no picture get no gradient and count in no statistic.
 
-Convolutions are shared out by pictures and then by cells, dense layers by units, and batch
+Convolutions are shared out by pictures and then by cells, large dense layers by units, and batch
 normalisation by channels, so that its statistics are those of the whole batch.
 """

@@ -14,8 +14,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from cnnviz.core import optimizers
 from cnnviz.core.jit import compiler
+from cnnviz.core.optimizers import BETAS, EPSILON, MOMENTUM
 from cnnviz.core.training.compiled.kernels.native import FAST_MATH, MATRIX, caller
 
 # An instruction is a row of numbers: these, and then those of each of its operands.
@@ -105,5 +105,5 @@ def compiled(function: Any, signature: Any) -> Any:
 
 @cache
 def _version() -> int:
-    files = [*sorted(Path(__file__).parent.glob("*.py")), Path(optimizers.__file__)]
-    return zlib.crc32(b"".join(file.read_bytes() for file in files))
+    sources = [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))]
+    return zlib.crc32(b"".join([*sources, repr((BETAS, EPSILON, MOMENTUM)).encode()]))

@@ -22,7 +22,7 @@ def tuned(function: Function) -> Function:
 
     With njit, it would be compiled again for each whole number that it is called with.
     """
-    return cast(Function, register_jitable(error_model="numpy", fastmath=FAST_MATH)(function))
+    return register_jitable(error_model="numpy", fastmath=FAST_MATH)(function)
 
 
 def native(describe: Callable[..., Any]) -> Callable[..., Any]:
