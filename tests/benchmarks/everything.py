@@ -88,9 +88,12 @@ def epoch(digits, mnist, times):
     return run
 
 
-def feature_picture(deep):
-    network = cnnviz.load(deep)  # Afresh, as each network remembers its pictures.
-    return cnnviz.feature_picture(network, network.layers[-6].name, 0)
+CHANNELS = itertools.count()
+
+
+def feature_picture(net):
+    """Of another channel each time, as pictures are kept."""
+    return cnnviz.feature_picture(net, net.layers[-6].name, next(CHANNELS))
 
 
 # A function's parameters name its inputs. Its imports are not timed.
