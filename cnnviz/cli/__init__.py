@@ -54,6 +54,8 @@ def _one_line_errors() -> Iterator[None]:
     except MemoryError as error:
         raise click.ClickException("There is not enough memory for this.") from error
     except OSError as error:
+        if sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename:
+            error.errno = errno.EPIPE  # Windows calls a closed pipe an invalid argument.
         if error.errno in (None, errno.EPIPE):  # Click ends quietly on a closed pipe.
             raise
         where = f"{error.filename}: " if error.filename else ""

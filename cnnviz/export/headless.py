@@ -34,7 +34,8 @@ def ensure_application(windows_may_follow: bool = True) -> "QApplication":
     if not windows_may_follow:
         # PySide's own would read the source of every module that follows, for an unused feature.
         builtins.__import__ = vars(builtins).get("__orig_import__", builtins.__import__)
-    if windows_may_follow and _display_answers():
+    # On Windows, offscreen finds none of the system's fonts, so a name in Japanese would be boxes.
+    if sys.platform == "win32" or (windows_may_follow and _display_answers()):
         return QApplication(["cnnviz"])
     if sys.platform == "linux":
         load_plugin("offscreen")

@@ -83,6 +83,8 @@ Section Uninstall
   Delete "$SMPROGRAMS\cnnviz.lnk"
   Delete "$SMPROGRAMS\cnnviz commands.lnk"
   DeleteRegKey HKCU "${LISTED}"
+  ; The compiled kernels.
+  RMDir /r "$LOCALAPPDATA\cnnviz\Cache"
   Delete "$INSTDIR\uninstall.exe"
   RMDir "$INSTDIR"
 SectionEnd

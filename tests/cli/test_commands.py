@@ -64,7 +64,6 @@ def test_a_console_with_no_minus_sign_keeps_negative_numbers():
     assert "−" in whole and narrow == whole.replace("−", "-")
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has another error for it")
 def test_a_closed_pipe_ends_quietly():
     reader, writer = os.pipe()
     os.close(reader)
