@@ -66,8 +66,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, run)
 
 
-def stands_in_for(slow: Function) -> Callable[[Function], Function]:
-    """A decorator for what runs, in place of plain Python, while this kernel is not compiled."""
+def stands_in_for(slow: Callable[..., Any]) -> Callable[[Function], Function]:
+    """A decorator for what runs, in place of plain Python, while this kernel is not compiled.
+
+    One for a function that `each_cell` applies takes the whole array.
+    """
     return lambda function: cast(Function, _stand_ins.setdefault(slow, function))
 
 
@@ -77,6 +80,8 @@ _loops: dict[Callable[..., float], Any] = {}
 def each_cell(function: Callable[..., float], cells: Array, *settings: float) -> Array:
     """Apply a function of one number to every cell, in a compiled loop and in float64."""
     if impatient() and not (function in _loops and _loops[function].signatures):
+        if function in _stand_ins:
+            return cast(Array, _stand_ins[function](cells, *settings))
         with suppress(OverflowError):  # Python's exp raises where the compiled one gives inf.
             results = [function(cell, *settings) for cell in cells.ravel().tolist()]
             return np.array(results, cells.dtype).reshape(cells.shape)

@@ -60,7 +60,12 @@ def test_the_stand_ins_give_what_their_kernels_do(monkeypatch, pooling):
 
         return run
 
-    for kernel in jit._stand_ins:
+    kernels = {kernel for kernel in jit._stand_ins if hasattr(kernel, "__wrapped__")}
+    for kernel in kernels:
         monkeypatch.setattr(f"{kernel.__module__}.{kernel.__name__}", compared(kernel))
     network.trace(strategies.random_input(network), label=1)
-    assert tried == jit._stand_ins.keys()
+    assert tried == kernels
+    x = np.array([-np.inf, -2, 0, 0.5, np.inf], np.float32)
+    for function in jit._stand_ins.keys() - kernels:
+        ours, theirs = jit._stand_ins[function](x), jit.each_cell(function, x)
+        np.testing.assert_array_equal(ours, theirs, strict=True)

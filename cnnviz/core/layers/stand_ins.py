@@ -9,6 +9,17 @@ import numpy as np
 from cnnviz.core.arrays import Array, Pair
 from cnnviz.core.jit import stands_in_for
 from cnnviz.core.layers import dense, filtering, pool
+from cnnviz.core.layers.activations import relu
+
+
+@stands_in_for(relu.relu)
+def _relu(x: Array) -> Array:
+    return np.where(x > 0, x, 0)
+
+
+@stands_in_for(relu.relu_slope)
+def _relu_slope(x: Array) -> Array:
+    return (x > 0).astype(x.dtype)
 
 
 @stands_in_for(filtering.conv_bias_grad)

@@ -39,10 +39,8 @@ ONES = frozen(np.ones((1, 4, 4), np.float32))
 
 
 def warm_up_first_screen() -> None:
-    """Those that a pen move waits for. Meanwhile, the other layers of `digits` run on NumPy."""
+    """The one that a pen move waits for. Meanwhile, the layers of `digits` run on NumPy."""
     draw_strokes((np.array([[0.2, 0.2], [0.8, 0.8]]),), (28, 28), tidy=True)
-    layers.ReLU().function(ONES)
-    layers.ReLU().slope(ONES)
 
 
 def warm_up_the_rest(before_each: Callable[[], None]) -> None:
