@@ -1,1 +1,1 @@
-"""Other frameworks' formats: ONNX and Keras files in, ONNX and source code out."""
+"""Other frameworks: ONNX and Keras files and PyTorch modules in; ONNX and source code out."""

@@ -31,16 +31,20 @@ def spelled_kinds(framework: Framework, name: str) -> dict[str, Spelling]:
 
 def spelled_arguments(framework: Framework, name: str) -> tuple[str, ...] | None:
     """Their names for the settings, in order. None if no kind is spelled so."""
+    spellings = spelled_kinds(framework, name).values()
     names = [
-        argument
-        for each in spelled_kinds(framework, name).values()
-        for argument in (each.width, *each.settings.values(), *each.fixed)
+        key for each in spellings for key in (each.width, *each.settings.values(), *each.fixed)
     ]
-    return tuple(dict.fromkeys(filter(None, names))) if spelled_kinds(framework, name) else None
+    return tuple(dict.fromkeys(filter(None, names))) if spellings else None
 
 
-def read_spelled(framework: Framework, name: str, theirs: Settings, **ours: Any) -> Layer | None:
-    """The layer for their class and settings, or None if no kind is spelled so.
+def without_rank(kind: str) -> str:
+    """Conv for Keras's Conv2D, and for PyTorch's Conv1d."""
+    return kind[:-2] if kind.lower().endswith(("1d", "2d")) else kind
+
+
+def read_spelled(framework: Framework, name: str, theirs: Settings, **ours: Any) -> Any:
+    """The layer for their class and settings.
 
     `ours` are settings that the caller has worked out by hand, and may give the `kind`.
     """
@@ -48,7 +52,7 @@ def read_spelled(framework: Framework, name: str, theirs: Settings, **ours: Any)
     if "kind" in ours:
         kinds = {ours["kind"]: kinds[ours["kind"]]}
     if not kinds:
-        return None
+        raise Lacking("cnnviz has no such layer.")
     # One that is fixed to just these settings comes before one that takes any.
     tag, spelling = min(
         kinds.items(),
@@ -119,11 +123,9 @@ def require_default(settings: Settings, **defaults: Any) -> None:
 
 def short(setting: Any) -> Any:
     """3 for (3, 3) or (3,)."""
-    if isinstance(setting, list | tuple):
-        return (
-            setting[0] if len(setting) in (1, 2) and setting[0] == setting[-1] else tuple(setting)
-        )
-    return setting
+    if not isinstance(setting, list | tuple):
+        return setting
+    return setting[0] if len(setting) in (1, 2) and setting[0] == setting[-1] else tuple(setting)
 
 
 def padding_setting(margins: Sequence[int]) -> int | tuple[int, ...]:

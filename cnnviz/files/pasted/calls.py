@@ -64,6 +64,10 @@ class Unknown:
         places = ("nn", "F", "functional", "layers", "activations", "torch")
         return bool(self.framework) and self.text.split(".")[-2:][0] in places
 
+    @property
+    def is_framework_class(self) -> bool:
+        return self.is_from_framework and self.last_name[:1].isupper()
+
 
 # A batch's size, which differs from one pass to the next.
 BATCH = Unknown("the batch's size")

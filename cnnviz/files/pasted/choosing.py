@@ -124,7 +124,7 @@ def _definitions(scope: Scope) -> list[Definition]:
     """Also the methods of a class that is no model, such as LeNet.build."""
     defined = [value for value in scope.names.values() if isinstance(value, Definition)]
     for each in list(defined):
-        if isinstance(each, Class) and not (each.find("forward") or each.find("call")):
+        if isinstance(each, Class) and not each.forward:
             methods = (value for value in each.attributes.values() if isinstance(value, Function))
             defined += [method for method in methods if method.definition.name != "__init__"]
     return list(dict.fromkeys(defined))

@@ -113,20 +113,7 @@ class InputSearch:
 
     def _is_like(self, part: Any) -> bool:
         """Whether it is this model, a copy of it, or another that is made in the same way."""
-        if not is_model(part):
-            return False
-        ours, theirs = (
-            [
-                repr(
-                    each.attributes
-                    if isinstance(each, Instance)
-                    else (each.line, getattr(each, "args", 0))
-                )
-                for each in parts_of(model)
-            ]
-            for model in (self.model, part)
-        )
-        return ours == theirs
+        return is_model(part) and _outline(part) == _outline(self.model)
 
     def _first_reshape(self) -> Any:
         """Such as x.view(-1, 1, 28, 28), for pictures that come as rows."""
@@ -204,11 +191,8 @@ class InputSearch:
         shapes = []
         for call in self.program.found.calls:
             sides = next((each for each in call.given if isinstance(each, list | tuple)), call.args)
-            if (
-                call.kind in ("view", "reshape")
-                and len(sides) == 4
-                and all(map(_is_side, sides[1:]))
-            ):
+            is_for_pictures = len(sides) == 4 and all(map(_is_side, sides[1:]))
+            if call.kind in ("view", "reshape") and is_for_pictures:
                 shapes.append(AxisOrder.of_sides(tuple(sides[1:]), self.ways[0][3]).shape)
         shapes = [shape for shape in shapes if shape[0] <= MOST_CHANNELS][:1]
         sizes = USUAL if channels in (None, 1) else USUAL[1:]
@@ -249,6 +233,16 @@ class InputSearch:
         else:
             return None
         return None if trial.misfits else trial
+
+
+def _outline(model: Model) -> list[str]:
+    """Where and from what each of its parts is made."""
+    return [
+        repr(
+            part.attributes if isinstance(part, Instance) else (part.line, getattr(part, "args", 0))
+        )
+        for part in parts_of(model)
+    ]
 
 
 def _maps_before(trial: Trial, place: int) -> Shape:

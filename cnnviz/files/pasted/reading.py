@@ -69,25 +69,16 @@ def _others_left_out(
         if other.maker and other.maker.definition in classes:
             continue
         is_twin = [each.line for each in other.layers] == [each.line for each in chosen.layers]
-        if (
-            is_twin
-            and place < MOST_COMPARED
-            and InputSearch(program, other.model).on(trial.shape).layers == trial.layers
-        ):
+        is_compared = is_twin and place < MOST_COMPARED
+        if is_compared and InputSearch(program, other.model).on(trial.shape).layers == trial.layers:
             continue
-        if other.maker and other.maker is not chosen.maker:
-            definition = other.maker.definition
-            problems.append(
-                Aside(
-                    definition.lineno,
-                    f"{definition.name} is not used by the network, so it is left out.",
-                )
-            )
-        else:
-            name = (
-                f" ({other.model.of.definition.name})" if isinstance(other.model, Instance) else ""
-            )
-            problems.append(
-                Aside(other.model.line, f"This model{name} is left out: another one is read.")
-            )
+        problems.append(_left_out(other, chosen))
     return problems
+
+
+def _left_out(other: Candidate, chosen: Candidate) -> Aside:
+    if other.maker and other.maker is not chosen.maker:
+        name, line = other.maker.definition.name, other.maker.definition.lineno
+        return Aside(line, f"{name} is not used by the network, so it is left out.")
+    name = f" ({other.model.of.definition.name})" if isinstance(other.model, Instance) else ""
+    return Aside(other.model.line, f"This model{name} is left out: another one is read.")

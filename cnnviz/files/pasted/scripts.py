@@ -28,13 +28,7 @@ from cnnviz.files.storage.reading import as_text, reading
 USUAL_KEYS = ("", "state_dict", "model_state_dict", "model_state", "model", "net")
 # The variables in which scripts keep the names of the classes.
 CLASS_LISTS = (
-    "classes",
-    "class_names",
-    "classnames",
-    "labels",
-    "label_names",
-    "labels_map",
-    "categories",
+    *("classes", "class_names", "classnames", "labels", "label_names", "labels_map", "categories"),
 )
 MOST_TRIED = 16
 
@@ -72,12 +66,12 @@ def read_script(
             )
     with open_state_dicts(weights) as stored:
         with _following(path):
-            attempt = _best_attempt(script, program, stored, weights, input_shape)
-            architecture = _checked(script, attempt, input_shape)
+            fitting = _best_fitting(script, program, stored, weights, input_shape)
+            architecture = _checked(script, fitting, input_shape)
         with reading(weights):
-            if attempt.misfits:
-                raise UserError(f"it does not fit {path.name}: {listing(attempt.misfits)}")
-            params = attempt.pairing.params(attempt.reading.trial, architecture)
+            if fitting.misfits:
+                raise UserError(f"it does not fit {path.name}: {listing(fitting.misfits)}")
+            params = fitting.pairing.params(fitting.reading.trial, architecture)
     calls = program.found.calls
     preparation = preparation_of(calls, architecture.input_shape[0])
     about = [f"From {as_text(path.name)}, with the weights of {as_text(weights.name)}."]
@@ -88,7 +82,7 @@ def read_script(
         preparation=preparation,
         training={"imported": "PyTorch"},
     )
-    description = "\n".join([*about, *_remarks(script, attempt.reading)])
+    description = "\n".join([*about, *_remarks(script, fitting.reading)])
     return replace(network, description=description, classes=_class_names(program, architecture))
 
 
@@ -137,7 +131,7 @@ def _remarks(script: Script, found: Reading) -> list[str]:
     return remarks
 
 
-def _best_attempt(
+def _best_fitting(
     script: Script,
     program: Program,
     stored: dict[str, StateDict],
@@ -162,20 +156,20 @@ def _best_attempt(
     nearest = max(
         pairs, key=lambda pair: len(pair[2].entries) if pair[0] in program.candidates else -1
     )
-    attempts = [
-        _attempt(program, *pair, input_shape)
+    tried = [
+        _try_fitting(program, *pair, input_shape)
         for pair in (whole or named_alike or [nearest])[:MOST_TRIED]
     ]
-    fitting = [each for each in attempts if not each.misfits and not each.reading.trial.misfits]
-    if not fitting:
-        return min(attempts, key=lambda each: (not each.reading.trial.works, len(each.misfits)))
+    exact = [each for each in tried if not each.misfits and not each.reading.trial.misfits]
+    if not exact:
+        return min(tried, key=lambda each: (not each.reading.trial.works, len(each.misfits)))
     # First the one that the code saves, and then one that it makes and does not only define.
     saved = _saved_models(program, weights)
-    fitting = [each for each in fitting if each.candidate.model in saved] or fitting
-    fitting = [each for each in fitting if each.candidate.maker is None] or fitting
-    fitting = [each for each in fitting if each.key in USUAL_KEYS] or fitting
-    first = fitting[0]
-    for other in fitting:
+    exact = [each for each in exact if each.candidate.model in saved] or exact
+    exact = [each for each in exact if each.candidate.maker is None] or exact
+    exact = [each for each in exact if each.key in USUAL_KEYS] or exact
+    first = exact[0]
+    for other in exact:
         if other.key != first.key:
             raise UserError(
                 f"{weights.name} has several sets of weights that fit it: "
@@ -193,7 +187,7 @@ def _best_attempt(
     return first
 
 
-def _attempt(
+def _try_fitting(
     program: Program, candidate: Candidate, key: str, pairing: Pairing, input_shape: Shape | None
 ) -> Fitting:
     with pairing.filled_in():
@@ -203,11 +197,11 @@ def _attempt(
     return Fitting(candidate, key, pairing, found, misfits)
 
 
-def _outline(attempt: Fitting) -> list[object]:
+def _outline(fitting: Fitting) -> list[object]:
     """What decides its answers."""
-    layers = attempt.reading.trial.layers
+    layers = fitting.reading.trial.layers
     return [
-        len(attempt.doubts),
+        len(fitting.doubts),
         *(layer.kind if isinstance(layer, Dropout) else layer for layer in layers),
     ]
 
@@ -233,9 +227,9 @@ def _saved_models(program: Program, weights: Path) -> list[object]:
     return models
 
 
-def _checked(script: Script, attempt: Fitting, input_shape: Shape | None) -> Architecture:
+def _checked(script: Script, fitting: Fitting, input_shape: Shape | None) -> Architecture:
     """With weights, a network that is only nearly the code's would give wrong answers."""
-    found, trial = attempt.reading, attempt.reading.trial
+    found, trial = fitting.reading, fitting.reading.trial
     doubts = sorted(p for p in {*script.problems, *found.problems} if not isinstance(p, Aside))
     if found.basis is Basis.SMALLEST and len(doubts) == 1:
         raise NeedsInputShape(trial.shape)
@@ -249,7 +243,7 @@ def _checked(script: Script, attempt: Fitting, input_shape: Shape | None) -> Arc
         raise UserError(
             f"it is not wholly understood, so its weights would give wrong answers. {told}{advice}"
         )
-    if found.basis is Basis.USUAL and not attempt.misfits and found.takes_other_sizes:
+    if found.basis is Basis.USUAL and not fitting.misfits and found.takes_other_sizes:
         raise NeedsInputShape(trial.shape)
     return Architecture(trial.shape, trial.layers)
 

@@ -26,16 +26,8 @@ SCALING = ("ToTensor", "ToDtype", "ConvertImageDtype")
 PLAIN = (
     *SCALING,
     *CROPS,
-    "Resize",
-    "Pad",
-    "Grayscale",
-    "Normalize",
-    "ToPILImage",
-    "ToImage",
-    "PILToTensor",
-    "ColorJitter",
-    "AutoAugment",
-    "TrivialAugmentWide",
+    *("Resize", "Pad", "Grayscale", "Normalize", "ToPILImage", "ToImage", "PILToTensor"),
+    *("ColorJitter", "AutoAugment", "TrivialAugmentWide"),
 )
 
 

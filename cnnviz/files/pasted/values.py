@@ -128,6 +128,11 @@ class Class(Described):
                 return each.attributes[name]
         return default
 
+    @property
+    def forward(self) -> Any:
+        """The method that runs it as a model: PyTorch's `forward`, or Keras's `call`."""
+        return self.find("forward") or self.find("call")
+
 
 @dataclass(eq=False, repr=False)
 class Instance(Described):
@@ -195,7 +200,7 @@ def truth(value: Any) -> bool | None:
         return True if value.is_from_framework else None
     if isinstance(value, Call):
         return True if is_part(value) else None
-    if isinstance(value, Chain) or (isinstance(value, Instance) and isinstance(value.base, Chain)):
+    if isinstance(base_of(value), Chain):
         return bool(items_of(value))
     if isinstance(value, list) and items_of(value) is None:
         return None
@@ -207,8 +212,7 @@ def truth(value: Any) -> bool | None:
 
 def items_of(value: Any) -> list[Any] | None:
     """What a loop over it would get, if that is known."""
-    if isinstance(value, Instance):
-        value = value.base
+    value = base_of(value)
     if isinstance(value, Chain):
         return list(value.layers if value.kind == "ModuleDict" else value.layers.values())
     if isinstance(value, list | tuple | dict | str):
@@ -241,6 +245,11 @@ def history(ends: Iterable[Tensor], starts: Iterable[Tensor] = ()) -> list[Tenso
         found |= new
         waiting += new - stops
     return sorted(found, key=lambda tensor: tensor.serial)
+
+
+def base_of(part: Any) -> Any:
+    """What a part is to its library. For the code's own class, that is what it derives from."""
+    return part.base if isinstance(part, Instance) else part
 
 
 def children(part: Any) -> dict[str, Any]:

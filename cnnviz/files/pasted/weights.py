@@ -9,6 +9,7 @@ from cnnviz.core.architecture import Architecture
 from cnnviz.core.arrays import Array, Params, frozen, shape_text
 from cnnviz.core.layers import BatchNorm
 from cnnviz.errors import UserError
+from cnnviz.files.interop.spelling import without_rank
 from cnnviz.files.interop.torch.layers import torch_params, torch_shapes
 from cnnviz.files.pasted.calls import Call, Keywords, Numbers
 from cnnviz.files.pasted.library.arrays import MOST_NUMBERS
@@ -18,7 +19,7 @@ from cnnviz.files.pasted.python.snapshots import SavedValues
 from cnnviz.files.pasted.tensors.layout import AxisOrder
 from cnnviz.files.pasted.tensors.settings import by_name
 from cnnviz.files.pasted.trials import Trial
-from cnnviz.files.pasted.values import Instance, Model, is_known
+from cnnviz.files.pasted.values import Instance, Model, base_of, is_known
 from cnnviz.files.state_dict import StateDict
 
 MOST_NAMED = 20
@@ -43,13 +44,13 @@ class Pairing:
         self.strays: list[str] = []
         self.stored = stored
         for path, part in self.modules.items():
-            if isinstance(layer := part.base if isinstance(part, Instance) else part, Call):
+            if isinstance(layer := base_of(part), Call):
                 self.paths.setdefault(layer, path)
         for key, tensor in stored.items():
             path, _, name = _unwrapped(key).rpartition(".")
             part = self.modules.get(path)
             own = part.attributes.get(name) if isinstance(part, Instance) else None
-            layer = part.base if isinstance(part, Instance) else part
+            layer = base_of(part)
             if isinstance(own, Numbers):
                 self.buffers.append((own, key))
             elif isinstance(layer, Call):
@@ -62,7 +63,7 @@ class Pairing:
         """The weights give what the code cannot, such as len(classes), and its buffers' numbers."""
         before = SavedValues([layer.keywords for layer in self.entries])
         for layer, entries in self.entries.items():
-            kind = layer.kind.removeprefix("Lazy").removesuffix("1d").removesuffix("2d")
+            kind = without_rank(layer.kind.removeprefix("Lazy"))
             sides, given = entries["weight"].shape if "weight" in entries else (), by_name(layer)
             shown: Keywords = dict(zip(SHOWN_SETTINGS.get(kind, ()), sides, strict=False))
             if kind == "ConvTranspose" and len(sides) > 1 and given.get("groups", 1) == 1:

@@ -10,8 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from cnnviz.core.arrays import Shape
-from cnnviz.core.layers import KINDS, ConvTranspose, Flatten, Layer
-from cnnviz.core.layers.pool import LocalPooling
+from cnnviz.core.layers import KINDS, Flatten, Layer
 from cnnviz.errors import UserError
 from cnnviz.files.interop.refusals import Lacking
 from cnnviz.files.interop.spelling import (
@@ -24,6 +23,7 @@ from cnnviz.files.interop.spelling import (
     short,
     spelled_arguments,
     spelled_kinds,
+    without_rank,
 )
 
 OTHER_NAMES = {
@@ -105,7 +105,7 @@ ARGUMENTS = {
 
 def arguments(kind: str) -> tuple[str, ...] | None:
     """Its arguments in order, or None if cnnviz lacks the layer."""
-    if (names := ARGUMENTS.get(_without_rank(kind))) is not None:
+    if (names := ARGUMENTS.get(without_rank(kind))) is not None:
         return tuple(names.split())
     return spelled_arguments("keras", kind)
 
@@ -122,7 +122,7 @@ def plain_layers(kind: str, settings: Settings, shape: Shape | None = None) -> l
 def _without_activation(kind: str, settings: Settings, shape: Shape | None) -> list[Layer]:
     get, is_1d = settings.get, kind.endswith("1D")
     require_default(settings, lora_rank=None, quantization_config=None)
-    match _without_rank(kind):
+    match without_rank(kind):
         case "Conv":
             return _conv(kind, settings)
         case "DepthwiseConv" | "SeparableConv":
@@ -130,11 +130,10 @@ def _without_activation(kind: str, settings: Settings, shape: Shape | None) -> l
         case "Conv2DTranspose":
             return _transposed(settings)
         case "MaxPooling" | "AveragePooling":
-            pool = _spelled(kind, settings, padding=_padding(settings))
-            assert isinstance(pool, LocalPooling)
+            pool = read_spelled("keras", kind, settings, padding=_padding(settings))
             return [replace(pool, stride=None) if pool.stride == pool.size else pool]
         case "GlobalMaxPooling" | "GlobalAveragePooling":
-            pool = _spelled(kind.replace("1D", "2D"), {})
+            pool = read_spelled("keras", kind.replace("1D", "2D"), {})
             return [pool] if get("keepdims") else [pool, Flatten()]
         case "UpSampling":
             if (mode := get("interpolation", "nearest")) not in ("nearest", "bilinear"):
@@ -149,11 +148,13 @@ def _without_activation(kind: str, settings: Settings, shape: Shape | None) -> l
             cut = margins(get("cropping", 1 if is_1d else 0), is_1d)
             return [layer_of("crop", margins=padding_setting(cut))]
         case "SpatialDropout":
-            return [_spelled("SpatialDropout2D", settings)]
+            return [read_spelled("keras", "SpatialDropout2D", settings)]
         case "BatchNormalization":
             require_default(settings, renorm=False)
             # Keras's momentum is the share that is kept; cnnviz's the share that moves.
-            return [_spelled(kind, settings, momentum=round(1 - get("momentum", 0.99), 9))]
+            return [
+                read_spelled("keras", kind, settings, momentum=round(1 - get("momentum", 0.99), 9))
+            ]
         case "ReLU":
             if leak := get("negative_slope", 0):
                 require_default(settings, max_value=None, threshold=0)
@@ -161,22 +162,16 @@ def _without_activation(kind: str, settings: Settings, shape: Shape | None) -> l
             require_default(settings, threshold=0)
             return clipping(0, math.inf if get("max_value") is None else settings["max_value"])
         case "LeakyReLU":
-            return [_spelled(kind, {"negative_slope": get("alpha"), **settings})]
+            return [read_spelled("keras", kind, {"negative_slope": get("alpha"), **settings})]
         case "Rescaling":
             return [layer_of("rescale", scale=get("scale"), offset=get("offset", 0.0))]
         case "Activation" | "Identity":
             return []
-    return [_spelled(kind, settings)]
-
-
-def _spelled(name: str, settings: Settings, **ours: Any) -> Layer:
-    if (layer := read_spelled("keras", name, settings, **ours)) is None:
-        raise Lacking("cnnviz has no such layer.")
-    return layer
+    return [read_spelled("keras", kind, settings)]
 
 
 def _conv(kind: str, settings: Settings, **ours: Any) -> list[Layer]:
-    conv: Any = _spelled(kind, settings, padding=_padding(settings), **ours)
+    conv = read_spelled("keras", kind, settings, padding=_padding(settings), **ours)
     if settings.get("padding") == "causal":  # All before, so that no cell sees what follows it.
         conv = replace(conv, padding=(conv.dilation * (conv.size - 1), 0))
     return [conv]
@@ -192,13 +187,12 @@ def _separable(kind: str, settings: Settings, shape: Shape | None) -> list[Layer
         return _conv(conv, settings, filters=filters, groups=shape[0])
     mixing = {key: settings.get(key) for key in ("filters", "use_bias")}
     depthwise = _conv(conv, settings, filters=filters, groups=shape[0], bias=False)
-    return [*depthwise, _spelled(conv, mixing, size=1)]
+    return [*depthwise, read_spelled("keras", conv, mixing, size=1)]
 
 
 def _transposed(settings: Settings) -> list[Layer]:
     extra = settings.get("output_padding")
-    layer = _spelled("Conv2DTranspose", settings, padding=_padding(settings))
-    assert isinstance(layer, ConvTranspose)
+    layer = read_spelled("keras", "Conv2DTranspose", settings, padding=_padding(settings))
     size, stride, dilation = (
         np.broadcast_to(n, 2) for n in (layer.size, layer.stride, layer.dilation)
     )
@@ -270,7 +264,3 @@ def margins(setting: Any, is_1d: bool = False) -> tuple[int, ...]:
 def _padding(settings: Settings) -> Any:
     padding = str(settings.get("padding", "valid")).lower()
     return 0 if padding in ("valid", "causal") else padding
-
-
-def _without_rank(kind: str) -> str:
-    return kind[:-2] if kind.endswith(("1D", "2D")) else kind

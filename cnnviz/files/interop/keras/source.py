@@ -27,8 +27,7 @@ from cnnviz.files.interop.source import (
 from cnnviz.files.interop.spelling import cannot_write, short
 from cnnviz.files.networks.architectures import Design
 
-RESERVED = ("keras", "layers", "model", "WindowPool", "Resample")
-HELPER = '''class WindowPool(layers.Layer):
+WINDOW_POOL = '''class WindowPool(layers.Layer):
     """Pooling that Keras has no layer for: each window's largest, or its sum over a divisor."""
 
     def __init__(self, size, stride, dilation, padding, divisors=None, **others):
@@ -63,6 +62,8 @@ RESAMPLE = '''class Resample(layers.Layer):
         return x
 
 '''
+HELPERS = {"WindowPool": WINDOW_POOL, "Resample": RESAMPLE}
+RESERVED = ("keras", "layers", "model", *HELPERS)
 
 
 def keras_source(design: Design) -> str:
@@ -93,16 +94,8 @@ def keras_source(design: Design) -> str:
         if node.parameters and node.frozen
     ]
     used = {parts.main.partition("(")[0] for parts in made.values()}
-    helpers = [
-        code for name, code in (("WindowPool", HELPER), ("Resample", RESAMPLE)) if name in used
-    ]
-    lines = [
-        *heading(design),
-        "import keras",
-        "from keras import layers",
-        "",
-        *[""] * bool(helpers),
-    ]
+    helpers = [code for name, code in HELPERS.items() if name in used]
+    lines = [*heading(design), "import keras", "from keras import layers", "\n" if helpers else ""]
     ending = ["", 'if __name__ == "__main__":', "    model.summary()", ""]
     return "\n".join([*lines, *helpers, *body, *ending])
 

@@ -71,12 +71,8 @@ def _as_written(
         network = Network(architecture, params, name)
         again = onnx_model(network).graph
         again.name = model.graph.name
-        is_finite = all(
-            np.isfinite(graph.stored[f"{n.owner}.{key}"]).all()
-            for n in architecture
-            for key in n.param_shapes
-        )
-        if is_finite and again == model.graph:
+        arrays = [array for own in params.values() for array in own.values()]
+        if again == model.graph and all(np.isfinite(array).all() for array in arrays):
             return network
     return None
 
@@ -134,11 +130,8 @@ class OnnxGraph:
         if len(self.sides) == 2:
             likely_last = bool(last) and (not first or last < first)
             sequences = [InputLayout(likely_last, True), InputLayout(not likely_last, True)]
-            return (
-                [*sequences, InputLayout()]
-                if self._slides_along_rows()
-                else [InputLayout(), *sequences]
-            )
+            one_map = InputLayout()
+            return [*sequences, one_map] if self._slides_along_rows() else [one_map, *sequences]
         likely_last = last in (1, 3, 4) and first not in (1, 3) and not self.is_ours
         return [InputLayout(likely_last), InputLayout(not likely_last)]
 
@@ -199,11 +192,8 @@ class OnnxGraph:
         if node.op_type == "BatchNormalization" and any(node.output[1:]):
             attributes["training_mode"] = 1  # Before opset 14, only its outputs say so.
         if node.op_type == "CastLike":  # All that cnnviz computes is float32.
-            return (
-                inputs[0]
-                if isinstance(inputs[0], Value)
-                else inputs[0].astype(getattr(inputs[1], "dtype", np.float32))
-            )
+            given, dtype = inputs[0], getattr(inputs[1], "dtype", np.float32)
+            return given if isinstance(given, Value) else given.astype(dtype)
         name = node.name or node.output[0]
         operator = Operator(
             node.op_type, inputs, attributes, self.opset, name, self.batch, self.reads_words

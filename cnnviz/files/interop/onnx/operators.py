@@ -62,7 +62,6 @@ def _by_spelling(builder: Builder, operator: Operator, **ours: Any) -> Value:
         elif given is not None:
             weights.append(given)
     layer = read_spelled("onnx", operator.kind, settings, **ours)
-    assert layer is not None
     params = dict(zip(layer.param_axes, weights, strict=True))
     return folding.apply(builder, layer, value, 1, **params)
 
@@ -141,12 +140,11 @@ def _join(builder: Builder, operator: Operator) -> Value:
 
 
 def _batch_norm(builder: Builder, operator: Operator) -> Value:
-    if operator.attributes.get("training_mode"):
+    if operator.attributes.pop("training_mode", None):
         raise Lacking(TRAINING_MODE)
     operator.attributes.pop("spatial", None)  # The weights' shapes show it.
     # ONNX's momentum is the share that is kept; cnnviz's the share that moves.
     moved = round(1 - operator.attributes.get("momentum", 0.9), 6)
-    operator.attributes.pop("training_mode", None)
     return _by_spelling(builder, operator, momentum=moved)
 
 

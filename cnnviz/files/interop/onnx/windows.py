@@ -62,7 +62,6 @@ def sliding(builder: Builder, operator: Operator) -> Value:
         given |= {key: given[key][1] for key in FOR_EACH_AXIS}
         ours |= {"padding": short(sides[2:]), "kind": [*spelled_kinds("onnx", operator.kind)][1]}
     layer = read_spelled("onnx", operator.kind, given, **ours)
-    assert layer is not None
     params = {} if weight is None else folding.weights(weight, bias)
     return folding.on_maps(builder, layer, value, 1, **params)
 
@@ -152,9 +151,14 @@ def resize(builder: Builder, operator: Operator) -> Value:
     )
 
 
+def _is_old(resize: Operator) -> bool:
+    """Before opset 11 it had only scales, and one way to place the new cells."""
+    return resize.kind == "Upsample" or resize.opset < 11
+
+
 def _new_size(operator: Operator, value: Value) -> tuple[list[float], list[int]]:
     """The scale and the new length of every axis."""
-    is_old = operator.kind == "Upsample" or operator.opset < 11
+    is_old = _is_old(operator)
     given_scales = operator.setting("scales", 1 if is_old else 2)
     given_sizes = None if is_old else operator.setting("sizes", 3)
     scales, sizes = [1.0] * value.cells.ndim, list(value.shape)
@@ -178,7 +182,7 @@ def _places(operator: Operator, before: int, after: int, scale: float) -> Array:
     """For each new cell, the place among the old cells that it is taken from."""
     if not 0 < after <= limits.SIDE:
         raise UserError(f"it makes maps with a side of {after:,}.")
-    is_old, get = operator.kind == "Upsample" or operator.opset < 11, operator.attributes.get
+    is_old, get = _is_old(operator), operator.attributes.get
     way = "asymmetric" if is_old else get("coordinate_transformation_mode", "half_pixel")
     cells, middles = np.arange(after), (np.arange(after) + 0.5) / scale - 0.5
     ways = {

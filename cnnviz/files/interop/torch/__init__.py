@@ -1,1 +1,1 @@
-"""PyTorch: source code out."""
+"""PyTorch: live modules in, source code out."""

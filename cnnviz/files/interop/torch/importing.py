@@ -41,9 +41,8 @@ def read_module(module: Any, sides: Shape) -> Network:
 
 
 def _read(module: nn.Module, sides: Shape, name: str) -> Network:
-    Architecture(
-        InputLayout().our_shape(sides), [Flatten()]
-    )  # Refuses a huge input before it is made.
+    # Refuses a huge input before it is made.
+    Architecture(InputLayout().our_shape(sides), [Flatten()])
     if any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
         raise UserError(
             "it is TorchScript, which hides its layers. Give the module it was made from."
@@ -64,7 +63,7 @@ def _read(module: nn.Module, sides: Shape, name: str) -> Network:
         example = _example(module, sides, seed=1)
         expected = list(leaves(_run(module, example.clone())))
     number = _main_output(outputs)
-    calls = _calls_before([outputs[number]], recorder.calls)
+    calls = _calls_before(outputs[number], recorder.calls)
     faults = []
     for layout in _layouts(calls, sides):
         try:
@@ -124,8 +123,8 @@ def _ancestors(calls: list[RecordedCall]) -> set[RecordedCall]:
     return found
 
 
-def _calls_before(outputs: list[Traced], calls: list[RecordedCall]) -> list[RecordedCall]:
-    needed = _ancestors([output.call for output in outputs if output.call])
+def _calls_before(output: Traced, calls: list[RecordedCall]) -> list[RecordedCall]:
+    needed = _ancestors([output.call] if output.call else [])
     return [call for call in calls if call in needed]
 
 

@@ -24,6 +24,7 @@ from cnnviz.files.interop.spelling import (
     short,
     spelled_arguments,
     spelling_of,
+    without_rank,
 )
 
 _POOL = "kernel_size stride padding"
@@ -73,7 +74,7 @@ WIDTHS = ("in_channels", "in_features", "num_features")
 def argument_names(kind: str) -> tuple[str, ...] | None:
     """The arguments of this class in order, or None if cnnviz lacks it."""
     eager = kind.removeprefix("Lazy")
-    if (listed := ARGUMENTS.get(_without_rank(eager))) is not None:
+    if (listed := ARGUMENTS.get(without_rank(eager))) is not None:
         names = tuple(listed.split())
     elif (spelled := spelled_arguments("torch", eager)) is not None:
         names = (*spelled, "inplace")
@@ -94,7 +95,7 @@ def class_of_function(name: str) -> str | None:
 
 def function_arguments(name: str) -> tuple[str, ...]:
     """After the tensor, for a function that has a class."""
-    if listed := FUNCTION_ARGUMENTS.get(_without_rank(name)):
+    if listed := FUNCTION_ARGUMENTS.get(without_rank(name)):
         return tuple(listed.split())
     return argument_names(class_of_function(name) or "") or ()
 
@@ -106,13 +107,13 @@ def torch_layers(
     kind, get = kind.removeprefix("Lazy"), settings.get
     is_sequence = is_sequence or kind.endswith("1d")
     require_default(settings, return_indices=False)
-    match plain := _without_rank(kind):
+    match plain := without_rank(kind):
         case "Conv":
             return _conv(kind, settings, shape)
         case "ConvTranspose":
             require_default(settings, padding_mode="zeros")
         case "MaxPool":
-            return [_spelled(kind, {**settings, "stride": get("stride") or None})]
+            return [read_spelled("torch", kind, {**settings, "stride": get("stride") or None})]
         case "AvgPool":
             return _average_pool(kind, {**settings, "stride": get("stride") or None}, is_sequence)
         case "AdaptiveAvgPool" | "AdaptiveMaxPool":
@@ -126,7 +127,11 @@ def torch_layers(
             kind = "Dropout" if len(shape) == 1 else "Dropout2d"
         case "Softmax" | "LogSoftmax":
             last = -1 if len(shape) == 1 else -2 if is_sequence else -3
-            return [_spelled(plain, {"dim": 1 if get("dim") in (None, last) else get("dim")})]
+            return [
+                read_spelled(
+                    "torch", plain, {"dim": 1 if get("dim") in (None, last) else get("dim")}
+                )
+            ]
         case "Pad":
             return _pad(settings["pad"], get("mode", "constant"), get("value"), is_sequence)
         case _ if plain in PAD_MODES:
@@ -145,7 +150,7 @@ def torch_layers(
             require_default(settings, start_dim=1, end_dim=-1)
         case "Identity":
             return []
-    return [_spelled(kind, settings)]
+    return [read_spelled("torch", kind, settings)]
 
 
 def torch_shapes(layer: Layer, shapes: Sequence[Shape]) -> dict[str, Shape]:
@@ -168,14 +173,8 @@ def torch_params(
     return {key: tensors[key].reshape(shape) for key, shape in layer.param_shapes(shapes).items()}
 
 
-def _spelled(kind: str, settings: Settings, **ours: Any) -> Any:
-    if (layer := read_spelled("torch", kind, settings, **ours)) is None:
-        raise Lacking("cnnviz has no such layer.")
-    return layer
-
-
 def _conv(kind: str, settings: Settings, shape: Shape) -> list[Layer]:
-    conv = _spelled(kind, settings)
+    conv = read_spelled("torch", kind, settings)
     conv = replace(conv, padding=0) if conv.padding == "valid" else conv
     mode = settings.get("padding_mode", "zeros")
     if mode == "zeros" or conv.padding == 0:
@@ -186,7 +185,7 @@ def _conv(kind: str, settings: Settings, shape: Shape) -> list[Layer]:
 
 
 def _average_pool(kind: str, settings: Settings, is_sequence: bool) -> list[Layer]:
-    pool = _spelled(kind, settings)
+    pool = read_spelled("torch", kind, settings)
     divisor = settings.get("divisor_override")
     if divisor is None or is_sequence:
         return [replace(pool, count_padding=pool.count_padding and pool.padding != 0)]
@@ -224,11 +223,8 @@ def _pad(sides: Sequence[int], mode: str, value: Any, is_sequence: bool) -> list
 
 def _upsample(settings: Settings, shape: Shape, is_sequence: bool) -> list[Layer]:
     require_default(settings, antialias=False)
-    mode, size, scale = (
-        settings.get("mode", "nearest"),
-        settings.get("size"),
-        settings.get("scale_factor"),
-    )
+    mode = settings.get("mode", "nearest")
+    size, scale = settings.get("size"), settings.get("scale_factor")
     if mode not in ("nearest", "linear" if is_sequence else "bilinear"):
         raise Lacking(f"cnnviz has no {mode!r} upsampling, only nearest and bilinear.")
     if is_sequence:
@@ -236,8 +232,8 @@ def _upsample(settings: Settings, shape: Shape, is_sequence: bool) -> list[Layer
     if scale is not None and settings.get("recompute_scale_factor"):
         size, scale = [math.floor(side) for side in np.multiply(shape[1:], scale)], None
     mode = "nearest" if mode == "nearest" else "bilinear"
-    return [_spelled("Upsample", {**settings, "size": size, "scale_factor": scale, "mode": mode})]
-
-
-def _without_rank(kind: str) -> str:
-    return kind[:-2] if kind.endswith(("1d", "2d")) else kind
+    return [
+        read_spelled(
+            "torch", "Upsample", {**settings, "size": size, "scale_factor": scale, "mode": mode}
+        )
+    ]

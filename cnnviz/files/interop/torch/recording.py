@@ -93,15 +93,13 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc, unused-ignore]
         call = RecordedCall(kind, self._paths[-1], self.traced(args), self.traced(kwargs), function)
         result = function(*args, **kwargs)
         is_constant = kind.endswith("_like") or kind.startswith("new_")
-        if (
-            is_constant
-            or not call.reads
-            or (kind in LIKE_ANOTHER and not isinstance(call.args[0], Traced))
-        ):
+        is_constant |= kind in LIKE_ANOTHER and not isinstance(call.args[0], Traced)
+        if is_constant or not call.reads:
             return result
         if kind in LEAVING:
             self.decisions.append(call)
-        self._record(call, args[0] if kind == "__setitem__" else (result := _apart(call, result)))
+        result = _apart(call, result)
+        self._record(call, args[0] if kind == "__setitem__" else result)
         return result
 
     def _enter(self, path: str, module: nn.Module, args: Any, keywords: Any) -> None:

@@ -38,12 +38,9 @@ def make_array(call: Call) -> Any:
     first = call.given[0]
     with suppress(*FAULTS):
         if isinstance(first, Numbers):
-            is_copy = call.kind in (*LISTING, "from_numpy")
-            return (
-                first
-                if is_copy
-                else array_method(first, Call(call.kind, call.args[1:], call.keywords, call.line))
-            )
+            if call.kind in (*LISTING, "from_numpy"):
+                return first
+            return array_method(first, Call(call.kind, call.args[1:], call.keywords, call.line))
         if call.kind in LISTING and (isinstance(first, list | tuple) or call.kind.islower()):
             is_table = is_plain(first) or is_setting(first, depth=4)
             return Numbers(np.array(first, float)) if is_table else NOT_KNOWN

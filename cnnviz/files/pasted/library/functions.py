@@ -9,37 +9,33 @@ from cnnviz.files.pasted.calls import BATCH, Call, Keywords, Numbers, Origin, Un
 from cnnviz.files.pasted.library import harmless
 from cnnviz.files.pasted.library.arrays import array_method, blank, make_array, operate_on_arrays
 from cnnviz.files.pasted.library.names import CONTAINERS, Imports, makes_layer
-from cnnviz.files.pasted.library.parts import Parts, class_of
+from cnnviz.files.pasted.library.parts import Parts
 from cnnviz.files.pasted.library.passes import Apply, Passes
+from cnnviz.files.pasted.library.standard import StandardLibrary
 from cnnviz.files.pasted.python.constants import ARITHMETIC, NOT_KNOWN, call_builtin, is_plain
 from cnnviz.files.pasted.recording import LayerLog
 from cnnviz.files.pasted.tensors.layers import INPUTS
 from cnnviz.files.pasted.tensors.settings import arguments_of, by_name
 from cnnviz.files.pasted.values import (
-    UNKNOWN_REST,
     Chain,
     Class,
     Graph,
     Instance,
     Method,
-    Partial,
     Scope,
     Super,
     Tensor,
-    children,
     history,
     is_in_model,
-    is_known,
     is_part,
-    parts_of,
-    plain_object,
     tensors_in,
     within,
 )
 
-TYPES = {each.__name__: each for each in (int, float, bool, str, list, tuple, dict)}
 # The classes of which every model and layer is one.
 BASES = ("Module", "LightningModule", "Model", "Layer")
+# Python's functions that only hand on some part of what they are given.
+HANDING_ON = "list tuple enumerate zip reversed next iter getattr hasattr isinstance"
 
 
 class Library:
@@ -51,12 +47,11 @@ class Library:
         attribute: Callable[[Any, str, int], Any],
     ) -> None:
         """`apply` and `attribute` lead back to the interpreter, for what the code defines."""
-        self.found, self.imports, self.own_attribute = found, imports, attribute
+        self.found, self.imports = found, imports
         self.passes = Passes(found, apply)
         self.parts = Parts(found, self.passes)
         self.data_format = "channels_last"
-        # What argparse gives when the script is run with no options.
-        self._options: Keywords = {}
+        self.standard = StandardLibrary(self.parts, imports, attribute)
 
     def new_instance(self, of: Class, line: int) -> Instance:
         instance = Instance(line, of)
@@ -66,7 +61,7 @@ class Library:
                 instance.base = Chain(line, base.last_name, framework)
             if instance.base or makes_layer(base, framework) or base.last_name in BASES:
                 instance.framework = framework or self.imports.framework
-        if of.find("forward") or of.find("call"):
+        if of.forward:
             instance.framework = "torch" if of.find("forward") else "keras"
         return instance
 
@@ -125,11 +120,8 @@ class Library:
             return self.passes.operate(
                 Call(name, [left, right], {}, line, self._framework(tensors[0]))
             )
-        if (
-            isinstance(sign, ast.Eq | ast.NotEq | ast.Is | ast.IsNot)
-            and _is_class(left)
-            and _is_class(right)
-        ):
+        compares = isinstance(sign, ast.Eq | ast.NotEq | ast.Is | ast.IsNot)
+        if compares and _is_class(left) and _is_class(right):
             names = [
                 side.last_name if isinstance(side, Unknown) else side for side in (left, right)
             ]
@@ -182,11 +174,11 @@ class Library:
         call = Call(callee.text, args, keywords, line, framework, makes_layer(callee, framework))
         self.found.calls.append(call)
         if callee.is_name:
-            for special in (call_builtin, self._python_call, make_array, self._framework_call):
+            for special in (call_builtin, self.standard.call, make_array, self._framework_call):
                 if (result := special(call)) is not NOT_KNOWN:
                     return self.found.counted(result)
         if call.kind in ("add_argument", "parse_args", "parse_known_args"):
-            return self._argparse(call)
+            return self.standard.argparse(call)
         if scope and call.kind == "add" and callee.origin is Origin.UNSET and _is_one_layer(args):
             # The paste begins after the line that makes the model.
             chain = self._chain(Call("Sequential", [args], {}, line, "keras"))
@@ -196,38 +188,22 @@ class Library:
         if tensors_in(call.given) and not parts:
             return self._on_tensors(call)
         if is_in_model(callee):
-            is_harmless = call.kind in harmless.SAME_MODEL or harmless.LOOKING_METHODS.fullmatch(
-                call.kind
-            )
+            only_looks = harmless.LOOKING_METHODS.fullmatch(call.kind)
             is_method = callee.text.startswith("….")
-            return (
-                self.parts.not_understood(call, None)
-                if is_method and not is_harmless
-                else Unknown(f"{call.kind}(…)")
-            )
+            if is_method and not (only_looks or call.kind in harmless.SAME_MODEL):
+                return self.parts.not_understood(call, None)
+            return Unknown(f"{call.kind}(…)")
         return self._given_parts(call, parts) if parts else call
 
     def _framework(self, tensor: Tensor) -> str:
         return tensor.call.framework or self.imports.framework
 
     def _given_parts(self, call: Call, parts: list[Any]) -> Any:
-        if (
-            call.kind in harmless.WRAPPING and call.framework
-        ) or harmless.LOOKING_FUNCTIONS.fullmatch(call.kind):
+        wraps = call.kind in harmless.WRAPPING and call.framework
+        if wraps or harmless.LOOKING_FUNCTIONS.fullmatch(call.kind):
             self.parts.note_example(parts[0], call)
             return parts[0] if call.kind in harmless.WRAPPING else Unknown(f"{call.kind}(…)")
-        if call.name in (
-            "list",
-            "tuple",
-            "enumerate",
-            "zip",
-            "reversed",
-            "next",
-            "iter",
-            "getattr",
-            "hasattr",
-            "isinstance",
-        ):
+        if call.name in HANDING_ON.split():
             return Unknown(f"{call.kind}(…)", Origin.MODEL)
         result = self.parts.not_understood(call, parts)
         # Such as weight_norm(nn.Conv2d(…)), where the layer is still worth having.
@@ -236,16 +212,15 @@ class Library:
     def _on_tensors(self, call: Call) -> Any:
         tensor = tensors_in(call.given)[0]
         shape = _shape(tensor)
+        rank = len(shape) if isinstance(shape, tuple) else 0
         match call.kind, call.given[1:]:
             case "size" | "shape" | "int_shape" | "get_shape", []:
                 return shape
-            case "size", [int(axis)] if isinstance(shape, tuple) and -len(shape) <= axis < len(
-                shape
-            ):
+            case "size", [int(axis)] if -rank <= axis < rank:
                 return shape[axis]
             case "dim" | "ndimension" | "ndim", []:
                 return len(tensor.signal.sides) + 1
-            case "len", [] if isinstance(shape, tuple) and call.given[0] is tensor:
+            case "len", [] if rank and call.given[0] is tensor:
                 return shape[0]
             case "print" | "size" | "len" | "isinstance" | "register_hook" | "retain_grad", _:
                 return Unknown(f"{call.kind}(…)")
@@ -253,7 +228,7 @@ class Library:
                 batch = tensor.signal.layout.batch
                 return batch * tensor.signal.layout.size if batch else Unknown("numel()")
         result = self.passes.operate(call)
-        if result.signal.is_left_out and isinstance(shape, tuple) and call.given[0] is tensor:
+        if result.signal.is_left_out and rank and call.given[0] is tensor:
             # Such as x[0] or x.view(-1), which are used only to measure the tensor.
             is_first = call.kind == "slicing" and call.args[1] == 0
             if tensor.is_example or is_first:
@@ -264,66 +239,10 @@ class Library:
                 if isinstance(measured, Numbers) and measured is not whole:
                     return measured
                 return tensor if measured is whole else result
-        if (
-            call.kind == "max"
-            and call.framework == "torch"
-            and len(call.given) > 1
-            and len(result.sources) == 1
-        ):
+        has_axis = len(call.given) > 1 and len(result.sources) == 1
+        if (call.kind, call.framework) == ("max", "torch") and has_axis:
             return result, Unknown("the places of the largest")
         return result
-
-    def _python_call(self, call: Call) -> Any:
-        match call.name, call.args:
-            case "partial" | "functools.partial", [callee, *args]:
-                return Partial(callee, args, call.keywords)
-            case "type", [part] if is_part(part):
-                return class_of(part)
-            case "typing.cast", [_, value]:
-                return value
-            case "tqdm" | "tqdm.tqdm" | "tqdm.auto.tqdm" | "tqdm.notebook.tqdm", [value]:
-                return value
-            case "copy.deepcopy" | "deepcopy", [value] if not any(
-                isinstance(each, Graph) for each in parts_of(value)
-            ):
-                return self.parts.copy(value, {})
-            case "SimpleNamespace" | "types.SimpleNamespace" | "argparse.Namespace", []:
-                return plain_object(dict(call.keywords))
-            case "random.shuffle" | "np.random.shuffle" | "numpy.random.shuffle", [
-                list() as items
-            ] if not parts_of(items):
-                items[:] = [UNKNOWN_REST]
-                return None
-            case "sum", [list() | tuple() as items] if items and all(
-                isinstance(each, Tensor) for each in items
-            ):
-                return self.passes.operate(
-                    Call("add_n", [items], {}, call.line, self._framework(items[0]))
-                )
-            case "isinstance", [value, kinds]:
-                verdicts = [_is_instance(value, kind) for kind in within(kinds)]
-                return True if True in verdicts else NOT_KNOWN if None in verdicts else False
-            case "hasattr" | "getattr", [Instance() as owner, str(name), *default] if (
-                default or call.name == "hasattr"
-            ):
-                has = (
-                    name in owner.attributes
-                    or name in children(owner)
-                    or owner.of.find(name) is not None
-                )
-                if call.name == "hasattr":
-                    return has if has or not owner.base else NOT_KNOWN
-                return self.own_attribute(owner, name, call.line) if has else default[0]
-            case "getattr", [owner, str(name)]:
-                return self.own_attribute(owner, name, call.line)
-            case "setattr", [owner, str(name), value]:
-                self.parts.set_attribute(owner, name, value, name, call.line)
-                return None
-            case "exec" | "eval" | "globals" | "locals" | "vars", _ if (
-                call.name == "exec" or self.passes.depth
-            ):
-                return self.parts.not_understood(call, None)
-        return NOT_KNOWN
 
     def _framework_call(self, call: Call) -> Any:
         if not call.framework:
@@ -398,23 +317,6 @@ class Library:
             elif base.last_name == "Model" and tensors_in([args, keywords]):
                 instance.base = self._graph(Call(base.text, args, keywords, line, framework))
 
-    def _argparse(self, call: Call) -> Any:
-        if call.kind != "add_argument":
-            options = plain_object(dict(self._options))
-            return options if call.kind == "parse_args" else (options, [])
-        flags = [flag for flag in call.args if isinstance(flag, str) and flag.startswith("-")]
-        if flags and not call.keywords.get("required"):
-            flag = next((each for each in flags if each.startswith("--")), flags[0])
-            name = call.keywords.get("dest", flag.lstrip("-").replace("-", "_"))
-            switches = {"store_true": False, "store_false": True}
-            default = call.keywords.get("default", switches.get(str(call.keywords.get("action"))))
-            is_converted = isinstance(default, str) and repr(call.keywords.get("type")) not in (
-                "None",
-                "str",
-            )
-            self._options[str(name)] = Unknown(flag) if is_converted else default
-        return call
-
 
 def _shape(tensor: Tensor) -> Any:
     if tensor.signal.is_left_out:
@@ -423,10 +325,7 @@ def _shape(tensor: Tensor) -> Any:
 
 
 def _is_class(value: Any) -> bool:
-    is_theirs = (
-        isinstance(value, Unknown) and value.is_from_framework and value.last_name[:1].isupper()
-    )
-    return is_theirs or isinstance(value, Class)
+    return isinstance(value, Class) or (isinstance(value, Unknown) and value.is_framework_class)
 
 
 def _is_one_layer(args: list[Any]) -> bool:
@@ -434,23 +333,3 @@ def _is_one_layer(args: list[Any]) -> bool:
         case [Tensor(call, sources=())]:
             return call.kind in INPUTS
     return len(args) == 1 and is_part(args[0])
-
-
-def _is_instance(value: Any, kind: Any) -> bool | None:
-    """None if only running the code would tell."""
-    if isinstance(kind, Class):
-        is_own = isinstance(value, Instance) and kind in (value.of, *value.of.ancestors)
-        return is_own if is_known(value) or is_part(value) else None
-    name = kind.last_name if isinstance(kind, Unknown) else ""
-    if name in TYPES and (is_known(value) or is_part(value) or isinstance(value, Tensor)):
-        return isinstance(value, TYPES[name])
-    if isinstance(value, Tensor):
-        return True if name == "Tensor" else None
-    # Names such as _BatchNorm stand for families of classes.
-    if not is_part(value) or not name[:1].isupper():
-        return None
-    base = value.base if isinstance(value, Instance) else value
-    own = class_of(base).last_name.removeprefix("Lazy") if base else ""
-    if name in ("Module", "Layer") or OTHER_NAMES.get(name, name) == own:
-        return True
-    return None if name == "Model" else False

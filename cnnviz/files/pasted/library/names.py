@@ -7,23 +7,8 @@ from cnnviz.files.interop.keras.layers import TRAINING_ONLY
 from cnnviz.files.pasted.calls import FRAMEWORKS, Origin, Unknown
 from cnnviz.files.pasted.tensors.settings import arguments_of
 
-OTHER_FRAMEWORKS = {
-    name.lower(): name
-    for name in (
-        "Jittor",
-        "Paddle",
-        "MindSpore",
-        "Flax",
-        "Haiku",
-        "Equinox",
-        "MLX",
-        "tinygrad",
-        "Chainer",
-        "MXNet",
-        "OneFlow",
-        "MegEngine",
-    )
-}
+OTHERS = "Jittor Paddle MindSpore Flax Haiku Equinox MLX tinygrad Chainer MXNet OneFlow MegEngine"
+OTHER_FRAMEWORKS = {name.lower(): name for name in OTHERS.split()}
 # Words that only one framework's code has.
 TELLING = {
     **dict.fromkeys(
@@ -34,15 +19,8 @@ TELLING = {
 CONTAINERS = ("Sequential", "ModuleList", "ModuleDict")
 # In torch.nn and keras.layers, but no layers.
 NO_LAYERS = (
-    "Loss",
-    "Parameter",
-    "ParameterList",
-    "ParameterDict",
-    "Buffer",
-    "Parallel",
-    "Module",
-    "Layer",
-    "InputSpec",
+    *("Loss", "Parameter", "ParameterList", "ParameterDict", "Buffer", "Parallel", "Module"),
+    *("Layer", "InputSpec"),
 )
 
 
@@ -82,11 +60,8 @@ class Imports:
             return having[0]
         is_usual = not path or path[-1] in ("ops", "activations", "backend", "functional")
         is_augmenting = kind in TRAINING_ONLY and self.framework == "keras"
-        return (
-            self.framework
-            if having or is_usual or is_augmenting or kind in (*CONTAINERS, "Model")
-            else ""
-        )
+        is_theirs = having or is_usual or is_augmenting or kind in (*CONTAINERS, "Model")
+        return self.framework if is_theirs else ""
 
 
 def makes_layer(name: Unknown, framework: str) -> bool:
@@ -94,11 +69,8 @@ def makes_layer(name: Unknown, framework: str) -> bool:
     *path, kind = name.text.split(".")
     if not framework or kind in CONTAINERS:
         return False
-    if arguments_of(framework, kind) is not None or (
-        kind in TRAINING_ONLY and framework == "keras"
-    ):
+    is_augmenting = kind in TRAINING_ONLY and framework == "keras"
+    if is_augmenting or arguments_of(framework, kind) is not None:
         return True
-    in_library = ("nn" in path or "layers" in path) and kind[:1].isupper()
-    return (in_library and not kind.endswith(NO_LAYERS)) or (
-        kind.upper().endswith(("1D", "2D", "3D")) and kind[:1].isupper()
-    )
+    in_library = ("nn" in path or "layers" in path) and not kind.endswith(NO_LAYERS)
+    return kind[:1].isupper() and (in_library or kind.upper().endswith(("1D", "2D", "3D")))

@@ -7,13 +7,13 @@ from typing import Any
 from cnnviz.files.pasted.calls import Call, LayerWeights, Numbers, Origin, Unknown
 from cnnviz.files.pasted.library import harmless
 from cnnviz.files.pasted.library.arrays import blank
+from cnnviz.files.pasted.library.keras_models import KerasModels
 from cnnviz.files.pasted.library.names import CONTAINERS
 from cnnviz.files.pasted.library.passes import Passes, map_tensors
 from cnnviz.files.pasted.problems import Aside, Problem
-from cnnviz.files.pasted.python.constants import FAULTS, NOT_KNOWN, is_plain, is_same
+from cnnviz.files.pasted.python.constants import FAULTS, NOT_KNOWN, is_plain
 from cnnviz.files.pasted.recording import LayerLog
-from cnnviz.files.pasted.tensors.layers import INPUTS
-from cnnviz.files.pasted.tensors.settings import SHAPES, by_name, is_setting, kind_of
+from cnnviz.files.pasted.tensors.settings import by_name, is_setting, kind_of
 from cnnviz.files.pasted.values import (
     UNKNOWN_REST,
     Chain,
@@ -21,11 +21,11 @@ from cnnviz.files.pasted.values import (
     Instance,
     Method,
     Tensor,
+    base_of,
     children,
     is_in_model,
     is_part,
     items_of,
-    parts_of,
     tensors_in,
 )
 
@@ -38,11 +38,10 @@ ENDS = ("input", "inputs", "output", "outputs", "input_shape", "output_shape")
 class Parts:
     def __init__(self, found: LayerLog, passes: Passes) -> None:
         self.found, self.passes = found, passes
-        # The layers with which each of Keras's Sequentials was last built, and its input then.
-        self._built: dict[Chain, tuple[list[Any], Tensor]] = {}
+        self.keras = KerasModels(found, passes)
 
     def attribute(self, part: Any, name: str, line: int) -> Any:
-        base = _base(part)
+        base = base_of(part)
         if name in children(part):
             return children(part)[name]
         if name in harmless.WRAPPED:
@@ -52,16 +51,14 @@ class Parts:
         if name == "training":
             return Unknown("training")
         # PyTorch turns other settings, such as a kernel's size, into pairs.
-        is_kept = getattr(base, "framework", "") == "keras" or name.endswith(
-            ("channels", "features")
-        )
+        is_width = name.endswith(("channels", "features"))
+        is_kept = is_width or getattr(base, "framework", "") == "keras"
         if isinstance(base, Call) and is_kept and is_setting(by_name(base).get(name, NOT_KNOWN)):
             return by_name(base)[name]
-        if name == "layers" and base is not None and not isinstance(base, Call):
-            return self._keras_layers(base)
-        if name in ENDS and (
-            ends := self._ends(part if base is None or isinstance(base, Call) else base)
-        ):
+        if name == "layers" and isinstance(base, Chain | Graph):
+            return self.keras.layers(base)
+        whole = base if isinstance(base, Chain | Graph) else part
+        if name in ENDS and (ends := self.keras.ends(whole)):
             end = ends[name.startswith("output")]
             if name.endswith("shape"):
                 return map_tensors(end, lambda tensor: (None, *tensor.signal.sides))
@@ -73,7 +70,7 @@ class Parts:
         return Method(part, name)
 
     def item(self, part: Any, index: Any, line: int) -> Any:
-        if not isinstance(chain := _base(part), Chain):
+        if not isinstance(chain := base_of(part), Chain):
             return NOT_KNOWN
         entries = list(chain.layers.items())
         with suppress(*FAULTS):
@@ -98,27 +95,21 @@ class Parts:
             if name not in harmless.NOT_STRUCTURE:
                 self.set_item(owner, name, value, target, line)
         elif is_part(owner) or is_in_model(owner) or isinstance(owner, Method):
-            if (
-                isinstance(layer := _base(owner), Call)
-                and isinstance(value, LayerWeights)
-                and value.text == name
-                and value.layer
-            ):
+            is_tied = isinstance(value, LayerWeights) and value.text == name and value.layer
+            if is_tied and isinstance(layer := base_of(owner), Call):
                 layer.tied[name] = value.layer
             elif _changes_layers(owner, name, value):
                 self._report_change(owner, target, line)
             elif isinstance(owner, Instance):
                 self.found.claim(value)
                 owner.attributes[name] = value
-        elif (
-            isinstance(owner, Unknown) and owner.is_from_framework and owner.last_name[:1].isupper()
-        ):
-            self._report_change(None, target, line)  # One of the library's own classes.
+        elif isinstance(owner, Unknown) and owner.is_framework_class:
+            self._report_change(None, target, line)
         elif is_part(value) and not target.startswith("self."):
             self.found.problems.append((Aside(line, FOREIGN.format(target)), None))
 
     def set_item(self, owner: Any, key: Any, value: Any, target: str, line: int) -> None:
-        chain = _base(owner)
+        chain = base_of(owner)
         if isinstance(chain, Chain) and (name := _entry(chain, key)) is not None:
             self.add(chain, value, name)
         elif isinstance(owner, Tensor):
@@ -159,7 +150,7 @@ class Parts:
         return chain
 
     def method(self, part: Any, call: Call) -> Any:
-        base = _base(part)
+        base = base_of(part)
         if isinstance(base, Chain) and (result := self._chain_method(base, call)) is not NOT_KNOWN:
             return part if result is base else result
         match call.kind, call.given:
@@ -170,16 +161,11 @@ class Parts:
             case "register_buffer", [str(name), value, *_] if isinstance(part, Instance):
                 part.attributes[name] = value
             case "forward" | "call" | "__call__", _ if isinstance(part, Instance):
-                is_whole = call.kind == "__call__" and (
-                    method := part.of.find("forward") or part.of.find("call")
-                )
-                if is_whole:
+                if call.kind == "__call__" and (method := part.of.forward):
                     return self.passes.apply(method, [part, *call.args], call.keywords, call.line)
-                return (
-                    self.passes.forward(part, call.args, call.keywords, call.line)
-                    if tensors_in(call.args)
-                    else call
-                )
+                if not tensors_in(call.args):
+                    return call
+                return self.passes.forward(part, call.args, call.keywords, call.line)
             case "forward" | "call" | "__call__", _:
                 return self.passes.through(part, call.args, call.keywords, call.line)
             case "children" | "named_children" | "modules" | "named_modules", []:
@@ -196,7 +182,7 @@ class Parts:
             case "get_submodule", [str(name)] if name in named_modules(part):
                 return named_modules(part)[name]
             case "get_layer", _:
-                return self._get_layer(part, call)
+                return self.keras.get_layer(part, call)
             case "apply", [function]:
                 for each in dict.fromkeys(filter(is_part, named_modules(part).values())):
                     self.passes.apply(function, [each], {}, call.line)
@@ -292,69 +278,6 @@ class Parts:
         about = owner.owner if isinstance(owner, Method) else owner
         self.found.report(line, f"The change to {target} is left out.", about)
 
-    def _ends(self, part: Any) -> tuple[Any, Any] | None:
-        """What a Keras layer or model gets and gives."""
-        if isinstance(part, Graph):
-            return part.inputs[0] if len(part.inputs) == 1 else part.inputs, part.outputs
-        if isinstance(part, Chain):
-            self._build(part)
-        return self.passes.first_uses.get(part)
-
-    def _build(self, chain: Chain) -> None:
-        """Keras runs a Sequential on its Input as soon as it has one."""
-        layers = list(chain.layers.values())
-        known, start = self._built.get(chain, ([], None))
-        if chain.framework != "keras" or not layers or is_same(known, layers):
-            return
-        if start is None:
-            first = layers[0].call if isinstance(layers[0], Tensor) else layers[0]
-            given = by_name(first) if isinstance(first, Call) else {}
-            sides = {key: given[key] for key in SHAPES[:2] if key in given}
-            start = self.passes.start(
-                Call("Input", [], sides, chain.line, "keras", True), *(sides.values() or [None])
-            )
-        self._built[chain] = layers, start
-        for part in (chain, *layers):
-            if is_part(part):
-                self.passes.first_uses.pop(part, None)
-        last_tensor = self.found.last_tensor
-        self.passes.through(chain, [start], {}, chain.line)
-        self.found.last_tensor = last_tensor
-
-    def _keras_layers(self, model: Chain | Graph) -> Any:
-        if isinstance(model, Chain):
-            self._build(model)
-            layers = [each for each in model.layers.values() if not _is_input(each)]
-            # Keras gives a copy, and Keras 2 did not.
-            return tuple(layers)
-        # Where there are branches, only Keras knows how it numbers the layers.
-        layers, tensor = [], model.outputs
-        while (
-            isinstance(tensor, Tensor)
-            and tensor in self.passes.makers
-            and tensor not in model.inputs
-        ):
-            part, tensor = self.passes.makers[tensor]
-            layers.append(part)
-            self.found.step()
-        if [tensor] != model.inputs:
-            return Unknown("the model's layers", Origin.MODEL)
-        self.passes.first_uses.setdefault(tensor.call, (tensor, tensor))
-        return (tensor.call, *reversed(layers))
-
-    def _get_layer(self, model: Any, call: Call) -> Any:
-        given = dict(zip(("name", "index"), call.args, strict=False)) | call.keywords
-        layers = (
-            self._keras_layers(base) if isinstance(base := _base(model), Chain | Graph) else None
-        )
-        if isinstance(given.get("index"), int) and isinstance(layers, tuple):
-            with suppress(IndexError):
-                return layers[given["index"]]
-        for part in parts_of(model):
-            if isinstance(part, Call) and part.keywords.get("name", NOT_KNOWN) == given.get("name"):
-                return part
-        return Unknown("get_layer(…)", Origin.MODEL)
-
 
 def named_modules(part: Any) -> dict[str, Any]:
     """Every part under each of the names that PyTorch's state dict gives it."""
@@ -373,23 +296,12 @@ def named_modules(part: Any) -> dict[str, Any]:
 def class_of(part: Any) -> Any:
     if isinstance(part, Instance):
         return part.of
-    kind = (
-        "Functional"
-        if isinstance(part, Graph)
-        else kind_of(part)
-        if isinstance(part, Call)
-        else part.kind
-    )
+    if isinstance(part, Graph):
+        kind = "Functional"
+    else:
+        kind = kind_of(part) if isinstance(part, Call) else part.kind
     package = "torch.nn" if getattr(part, "framework", "") == "torch" else "keras.layers"
     return Unknown(f"{package}.{kind}", Origin.IMPORTED)
-
-
-def _base(part: Any) -> Any:
-    return part.base if isinstance(part, Instance) else part
-
-
-def _is_input(layer: Any) -> bool:
-    return isinstance(layer, Tensor) or (isinstance(layer, Call) and layer.kind in INPUTS)
 
 
 def _entry(chain: Chain, key: Any) -> str | None:
@@ -404,9 +316,6 @@ def _changes_layers(owner: Any, name: str, value: Any) -> bool:
         return value is None or isinstance(value, LayerWeights) or is_in_model(value)
     if isinstance(owner, Instance) and isinstance(owner.base, Call):
         return name in (*by_name(owner.base), *harmless.STRUCTURE, "stride", "padding", "dilation")
-    is_whole = isinstance(_base(owner), Chain | Graph)
-    return (
-        name in harmless.STRUCTURE or name.startswith("__")
-        if is_whole
-        else name not in harmless.NOT_STRUCTURE
-    )
+    if isinstance(base_of(owner), Chain | Graph):
+        return name in harmless.STRUCTURE or name.startswith("__")
+    return name not in harmless.NOT_STRUCTURE

@@ -26,17 +26,8 @@ from cnnviz.files.pasted.values import (
 
 # Methods that change a list or a dictionary.
 CHANGING = (
-    "append",
-    "extend",
-    "insert",
-    "update",
-    "setdefault",
-    "pop",
-    "popitem",
-    "remove",
-    "clear",
-    "reverse",
-    "sort",
+    *("append", "extend", "insert", "update", "setdefault", "pop", "popitem", "remove", "clear"),
+    *("reverse", "sort"),
 )
 # Decorators that leave what a function computes as it is.
 HARMLESS_MARKS = (

@@ -21,19 +21,8 @@ from cnnviz.files.pasted.values import (
 MISSING = object()
 Container = list[Any] | dict[Any, Any]
 HOLDERS = (
-    Call,
-    list,
-    dict,
-    tuple,
-    Scope,
-    Instance,
-    Class,
-    Chain,
-    Function,
-    Partial,
-    Method,
-    Super,
-    Doubtful,
+    *(Call, list, dict, tuple, Scope, Instance, Class, Chain, Function, Partial, Method),
+    *(Super, Doubtful),
 )
 
 

@@ -15,11 +15,11 @@ from cnnviz.core.layers import Layer
 from cnnviz.core.layers.pool import LocalPooling
 from cnnviz.core.layers.resampling import Resampling
 from cnnviz.errors import LayerError, UserError
-from cnnviz.files.interop.keras.source import HELPER, RESAMPLE
+from cnnviz.files.interop.keras import source as keras_source
 from cnnviz.files.interop.spelling import layer_of, padding_setting, short
-from cnnviz.files.interop.torch.source import HELPERS
+from cnnviz.files.interop.torch import source as torch_source
 
-SOURCES = {"WindowSum": HELPERS["WindowSum"], "WindowPool": HELPER, "Resample": RESAMPLE}
+SOURCES = {"WindowSum": torch_source.HELPERS["WindowSum"], **keras_source.HELPERS}
 # Before such a class's name, so that no library's class can be taken for it.
 PREFIX = "<cnnviz>."
 
@@ -99,10 +99,7 @@ def _resampling(shape: Shape, *tables: list[Any]) -> Layer:
         options.append(layers.Upsample(scale=short(scales), **way))
     for layer in options:
         with suppress(LayerError):
-            if (
-                list(layer.output_shape([shape])[1:]) == new
-                and matches(layer, 0)
-                and matches(layer, 1)
-            ):
+            has_size = list(layer.output_shape([shape])[1:]) == new
+            if has_size and matches(layer, 0) and matches(layer, 1):
                 return layer
     raise UserError("cnnviz has no resampling with these shares.")
