@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from PySide6.QtCore import QRectF
 
+from cnnviz.core.layers.topic import Scene
 from cnnviz.errors import UserError
 from cnnviz.export.choices import HEIGHTS, PHASES, WIDTHS, VideoOptions, require_one_of
 from cnnviz.export.figure import Figure, Record
@@ -28,6 +29,7 @@ SMALL_MAP = 25
 FASTEST_GLIDE = 3
 # A stage or block that would be open for fewer seconds stays folded, or the picture would flicker.
 SHORTEST_OPEN = 0.5
+SLIDING = (Scene.WINDOW, Scene.POOL, Scene.STAMP)
 SIDE_TOPICS = ("bias", "turn", "turned")
 
 
@@ -163,7 +165,7 @@ def _segments_of(story: Story, layer: str | None, phase: str) -> list[Segment]:
 
 def _slow_leg(story: Story, segment: Segment) -> tour.Leg:
     leg = tour.leg(story, segment, patient=True)
-    if 1 < segment.map_steps <= SMALL_MAP and segment.topic.scene in ("window", "pool", "stamp"):
+    if 1 < segment.map_steps <= SMALL_MAP and segment.scene in SLIDING:
         start = leg.end - segment.map_steps + 1
         return replace(leg, start=start, slow_steps=segment.map_steps, run_seconds=0)
     return leg

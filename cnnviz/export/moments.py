@@ -15,7 +15,7 @@ from cnnviz.export.stills import Still
 from cnnviz.export.writing import safe_name
 from cnnviz.paint import overlay
 from cnnviz.paint.canvas import Canvas
-from cnnviz.paint.closeup import draw_closeup, draw_heading, words_for, zoom_for, zoomed
+from cnnviz.paint.closeup import draw_closeup, draw_heading, words_for, zoom_for
 from cnnviz.paint.overview import Channel, Overview
 from cnnviz.paint.overview.stacks import Ranking
 from cnnviz.paint.scales import Scales
@@ -111,7 +111,7 @@ class Staging:
         if overview.width > rect.width() + 1 and (column := overview.current):
             centred = column.rect.center().x() - rect.width() / 2
             offset = round(max(0, min(centred, overview.width - rect.width())))
-        with zoomed(canvas, rect, 1):
+        with canvas.zoomed(rect):
             canvas.painter.translate(-offset, 0)
             key = overview.frames_key, overview.numbers_key
             canvas.band(-2, rect.height() + 2, key, lambda: overview.draw(canvas))
@@ -125,7 +125,7 @@ class Staging:
             foot = QRectF(rect.left(), rect.bottom() - CAPTION + 2, rect.width(), CAPTION - 2)
             canvas.paragraph(foot, words.sentence)
             rect = rect.adjusted(0, HEADING, 0, -CAPTION)
-        with zoomed(canvas, rect, zoom_for(rect.width(), rect.height())) as room:
+        with canvas.zoomed(rect, zoom_for(rect.width(), rect.height())) as room:
             inside = room.adjusted(2, 2, -2, -2)
             draw_closeup(canvas, inside, frame, self.scales, self.mode, self.answer)
 
@@ -175,7 +175,7 @@ def _draw_track(canvas: Canvas, rect: QRectF, frame: Frame, opened: Opened) -> N
         track.draw_marks(canvas, passed=False)
         track.draw_labels(canvas)
 
-    with zoomed(canvas, rect, 1):
+    with canvas.zoomed(rect):
         canvas.band(0, HEIGHT, track, draw_ahead)
         track.draw_loss(canvas, frame)
         with canvas.clipped(QRectF(0, 0, x, HEIGHT)):

@@ -16,7 +16,6 @@ from cnnviz.export.posters import HEADING, HEIGHT, WIDTH, stages_poster
 from cnnviz.export.sheets import MARGIN, draw_heading, sheet
 from cnnviz.export.stills import summary_of
 from cnnviz.paint.canvas import Canvas
-from cnnviz.paint.closeup import zoomed
 from cnnviz.paint.scales import Scales
 from cnnviz.paint.volumes import Volumes
 from cnnviz.story.numbers import significant
@@ -67,7 +66,7 @@ def _network_figure(network: Network) -> Figure:
 
     def draw(canvas: Canvas) -> None:
         draw_heading(canvas, width, network.name, f"{network.architecture.parameters:,} weights")
-        with zoomed(canvas, QRectF(MARGIN, HEADING, width, height), width / volumes.width):
+        with canvas.zoomed(QRectF(MARGIN, HEADING, width, height), width / volumes.width):
             volumes.draw(canvas)
         if filters:
             filters.draw(canvas, MARGIN, HEADING + height + MARGIN)

@@ -8,7 +8,6 @@ from cnnviz.export.choices import Look
 from cnnviz.export.figure import Figure, origin_record
 from cnnviz.export.sheets import MARGIN, draw_heading
 from cnnviz.paint.canvas import Canvas
-from cnnviz.paint.closeup import zoomed
 from cnnviz.paint.found import draw_answer
 from cnnviz.paint.overview import Overview
 from cnnviz.paint.overview.stacks import scales_for
@@ -47,7 +46,7 @@ def stages_poster(
 
     def draw(canvas: Canvas) -> None:
         draw_heading(canvas, size[0], heading, note)
-        with zoomed(canvas, QRectF(MARGIN, HEADING, *size), zoom):
+        with canvas.zoomed(QRectF(MARGIN, HEADING, *size), zoom):
             overview.draw_frames(canvas)
             overview.draw_numbers(canvas, look.legend)
             if what == "maps" and detects(network):

@@ -16,7 +16,6 @@ from cnnviz.export.block import Block
 from cnnviz.export.choices import Look
 from cnnviz.export.sheets import MARGIN, SHEET
 from cnnviz.paint.canvas import Canvas, fitted
-from cnnviz.paint.closeup import zoomed
 
 FOOTER, NARROWEST = 44, 520
 # A larger layer is shrunk to fit.
@@ -42,7 +41,7 @@ def filters_animation(snapshots: Sequence[Snapshot], layer: str | None, look: Lo
         number = min(len(blocks) - 1, int(share / (1 - HOLD) * len(blocks)))
         room = rect.adjusted(MARGIN, MARGIN, -MARGIN, -MARGIN)
         place = fitted(room.adjusted(0, 0, 0, -footer), width, height)
-        with zoomed(canvas, place, place.width() / width):
+        with canvas.zoomed(place, place.width() / width):
             blocks[number].draw(canvas, 0, 0)
         if look.labels:
             _draw_progress(canvas, room, snapshots[number], snapshots[-1].step)

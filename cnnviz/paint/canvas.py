@@ -1,6 +1,6 @@
 """A painter that speaks in text, boxes and lines, and remembers what lies under each point."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, cast
@@ -128,6 +128,11 @@ def _metrics(size: int, bold: bool, mono: bool) -> QFontMetricsF:
 @lru_cache(maxsize=16384)
 def text_width(text: str, size: int = BODY, bold: bool = False, mono: bool = False) -> float:
     return _metrics(size, bold, mono).horizontalAdvance(text)
+
+
+def fitting(wordings: Sequence[str], width: float, size: int, bold: bool = False) -> str:
+    """The first that fits, or nothing."""
+    return next((text for text in wordings if text_width(text, size, bold) <= width), "")
 
 
 def _static_text(text: str, face: Face, zoom: float) -> tuple[QStaticText, float]:
@@ -317,6 +322,17 @@ class Canvas:
         self.painter.setClipRect(rect, Qt.ClipOperation.IntersectClip)
         try:
             yield
+        finally:
+            self.restore()
+
+    @contextmanager
+    def zoomed(self, rect: QRectF, zoom: float = 1) -> Iterator[QRectF]:
+        """Gives the rect in the enlarged units, with its corner at 0, 0."""
+        self.painter.save()
+        self.painter.translate(rect.topLeft())
+        self.painter.scale(zoom, zoom)
+        try:
+            yield QRectF(0, 0, rect.width() / zoom, rect.height() / zoom)
         finally:
             self.restore()
 

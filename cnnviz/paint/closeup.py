@@ -1,7 +1,5 @@
 """The close-up in any of its modes, scaled to whatever room it is given."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF
@@ -77,18 +75,6 @@ def zoom_for(width: float, height: float, roomy: tuple[int, int] = ROOMY) -> flo
         roomy = SMALLEST  # A scene alone in a tall panel is as large as it can be.
     shrunk = min(width / SMALLEST[0], height / SMALLEST[1])
     return max(0.05, shrunk) if shrunk < 1 else max(1, min(width / roomy[0], height / roomy[1]))
-
-
-@contextmanager
-def zoomed(canvas: Canvas, rect: QRectF, zoom: float) -> Iterator[QRectF]:
-    """Gives the rect in the enlarged units, with its corner at 0, 0."""
-    canvas.painter.save()
-    canvas.painter.translate(rect.topLeft())
-    canvas.painter.scale(zoom, zoom)
-    try:
-        yield QRectF(0, 0, rect.width() / zoom, rect.height() / zoom)
-    finally:
-        canvas.restore()
 
 
 def draw_closeup(

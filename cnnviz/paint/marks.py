@@ -98,7 +98,7 @@ def mask_colours(mask: Array) -> Array:
 
 
 def verdict_colours(label: Array, answer: Array) -> Array:
-    """Likewise, for a mask against the true one."""
+    """0xAARRGGBB to lay over a picture: where a mask is right, wrong, or has missed something."""
     cases = [label == IGNORED, (answer > 0) & (answer == label), answer > 0, label > 0]
     colours = [0, *(_see_through(VERDICTS[word]) for word in ("right", "wrong", "missed"))]
     return np.select(cases, colours).astype(np.uint32)

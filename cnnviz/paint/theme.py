@@ -1,5 +1,6 @@
 """Colours and fonts, for the window and for exports alike."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -116,5 +117,6 @@ def font(size: int = 13, bold: bool = False, mono: bool = False) -> QFont:
     chosen.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
     chosen.setStyleStrategy(QFont.StyleStrategy.NoSubpixelAntialias)
     # Beside digits, Inter would swap + − × = for raised forms that a PDF cannot copy or read aloud.
-    chosen.setFeature(QFont.Tag("calt"), 0)
+    with suppress(TypeError):  # PySide6 6.8.0, the last for older ARM Linux, cannot make a tag.
+        chosen.setFeature(QFont.Tag("calt"), 0)
     return chosen

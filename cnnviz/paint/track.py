@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF
 
-from cnnviz.paint.canvas import SMALL, Canvas, text_width
-from cnnviz.paint.overview.heads import fitting
+from cnnviz.paint.canvas import SMALL, Canvas, fitting, text_width
 from cnnviz.story import captions, stage_words
 from cnnviz.story.stages import Group, Opened, StageTree
 from cnnviz.story.story import Frame

@@ -9,6 +9,7 @@ from cnnviz.core.layers import Pad, Upsample
 from cnnviz.core.layers.topic import Scene
 from cnnviz.core.network import Network, Trace
 from cnnviz.core.optimizers import BETAS, EPSILON, MOMENTUM
+from cnnviz.core.preparation import medium_of
 from cnnviz.core.update import Update
 from cnnviz.core.window import Window
 from cnnviz.story.channels import rgb_channels
@@ -172,21 +173,21 @@ def hardly_changes_loss(update: Update) -> bool:
 
 
 def _verdict(frame: Frame) -> str:
-    update = frame.story.update
+    update, noun = frame.story.update, medium_of(frame.trace.network.preparation)
     if hardly_changes_loss(update):
         return "The loss has hardly changed: rate × gradient is too small to make a difference."
     others = on_other_pictures(update)
     if update.lowers_loss and others and others.harmed:
         if frame.story.optimizer.rate is None:
             return (
-                "This picture's loss is lower, but other pictures now go wrong. That is why "
-                "training takes small steps, on many pictures at once."
+                f"This {noun}'s loss is lower, but other {noun}s now go wrong. That is why "
+                f"training takes small steps, on many {noun}s at once."
             )
-        return "This picture's loss is lower, but the step overshot: other pictures now go wrong."
+        return f"This {noun}'s loss is lower, but the step overshot: other {noun}s now go wrong."
     if update.lowers_loss and update.rate > 10 and frame.story.is_sure:
         return "The loss is lower, but it took a huge rate, as the gradients are nearly zero."
     if update.lowers_loss:
-        return "The same picture, through the new weights: the loss is lower. That is learning."
+        return f"The same {noun}, through the new weights: the loss is lower. That is learning."
     if update.old_memory.steps and update.memory.optimizer != "sgd":
         return "The loss went up: the rate is too large, or earlier steps carried it too far."
     return "The loss went up: the step overshot. Gradients only hold nearby, so lower the rate."
@@ -233,10 +234,7 @@ def symbols(frame: Frame) -> str:
     record = frame.record
     window = record.layer.window(record.input_shapes)
     # The turned filter's formula counts the input's own cells. The others count padding too.
-    has_padding = window is not None and window.padded != (
-        window.rows.length,
-        window.columns.length,
-    )
+    has_padding = window and window.padded != (window.rows.length, window.columns.length)
     source = "padded input" if has_padding and segment.scene not in TURNING else "input"
     clauses = [f"x is the {source} and y the output"]
     if has_padding and record.layer.stamps:

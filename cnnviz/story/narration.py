@@ -2,22 +2,22 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
-from typing import Literal
 
 import numpy as np
 
 from cnnviz.core.analysis.bottleneck import bottleneck, is_autoencoder
 from cnnviz.core.analysis.skips import skips_of
 from cnnviz.core.analysis.spots import detects, has_spots, segments
-from cnnviz.core.arrays import Progress, Shape, no_progress, shape_text
+from cnnviz.core.arrays import Progress, no_progress, shape_text
 from cnnviz.core.layers import GlobalMaxPool, MaxPool, ReLU, Softmax
 from cnnviz.core.layers.topic import Scene
 from cnnviz.core.network import Trace
 from cnnviz.core.preparation import medium_of
 from cnnviz.core.tasks import Classification
 from cnnviz.story import captions, tour
+from cnnviz.story.beats import Beat, Sight, SpotView
 from cnnviz.story.captions import called
 from cnnviz.story.channels import colour_names
 from cnnviz.story.findings import answer_text, overlap_of, relabelled, suppression_of, truth_of
@@ -29,74 +29,12 @@ from cnnviz.story.rehearsal import (
     rough_loss,
     supposed_story,
 )
-from cnnviz.story.stage_words import map_words
+from cnnviz.story.stage_words import amount
 from cnnviz.story.stages import Group, is_row, mixes_cells, stages_of
 from cnnviz.story.story import GLIDE, Playhead, Story
 from cnnviz.story.timeline import Segment
 
 CHAPTERS = ("The input", "Filters", "Stages", "The answer", "The loss", "Backward", "Learning")
-# 160 words a minute, after a moment to find the sentence and another to look at the picture.
-SECONDS_A_WORD, SECONDS_TO_LOOK = 60 / 160, 2.0
-SECONDS_AN_UPDATE = 1.6
-
-# The network at rest, at the playhead, or opened there; the close-up; or a rehearsal's bars.
-Shown = Literal["whole", "stages", "layers", "closeup", "rehearsal"]
-Question = Literal["scores", "suppression", "skips"]
-
-
-@dataclass(frozen=True, eq=False)
-class Beat:
-    """One sentence, and what moves while it is read. It plays as a leg does."""
-
-    chapter: str
-    sentence: str
-    shown: Shown
-    leg: tour.Leg
-    # The part of the leg that it plays, in the leg's seconds.
-    part: tuple[float, float]
-    # The picture's landmark beyond which nothing has been spoken of yet.
-    up_to: str = ""
-    rehearsal: Rehearsal | None = None
-    # In place of the leg's own place to stop.
-    stop: Playhead | None = None
-    # How many of the rehearsal's updates are done when it begins, and when it ends.
-    updates: tuple[int, int] = (0, 0)
-    # What the close-up shows in place of the step, and at which step of suppression.
-    question: Question | None = None
-    step: int | None = None
-    # Or the result of another pass's update.
-    supposed: Story | None = None
-
-    @property
-    def segment(self) -> Segment:
-        return self.leg.segment
-
-    @property
-    def seconds(self) -> float:
-        reading = SECONDS_TO_LOOK + SECONDS_A_WORD * len(self.sentence.split())
-        moving = self.part[1] - self.part[0] + SECONDS_AN_UPDATE * np.ptp(self.updates)
-        return max(reading, float(moving) + SECONDS_TO_LOOK)
-
-    def at(self, seconds: float) -> Playhead:
-        start, end = self.part
-        share = self._share(seconds)
-        return self.leg.at(start + share * (end - start)) if share < 1 else self.resting()
-
-    def calm_at(self, seconds: float) -> Playhead:
-        return self.resting()
-
-    def resting(self) -> Playhead:
-        if self.stop:
-            return self.stop
-        return self.leg.resting() if self.part[1] >= self.leg.seconds else self.leg.at(self.part[1])
-
-    def updates_at(self, seconds: float) -> float:
-        start, end = self.updates
-        return start + self._share(seconds) * (end - start)
-
-    def _share(self, seconds: float) -> float:
-        """The movement leaves time to look at where it ends."""
-        return min(1.0, seconds / (self.seconds - SECONDS_TO_LOOK))
 
 
 def up_to_learning(story: Story) -> list[Beat]:
@@ -129,7 +67,7 @@ class _Script:
             text = "This network gives every single pixel of the picture a class of its own."
         if has_spots(self.network):
             steps = len(suppression_of(self.trace).steps) if detects(self.network) else 0
-            question: Question = "suppression" if detects(self.network) else "scores"
+            question: SpotView = "suppression" if detects(self.network) else "scores"
             yield self._asking(chapter, text, question, first, steps + 1)
             text = "It turns the picture on the left into the maps of scores on the right."
         yield self._beat(chapter, text, "whole", first)
@@ -192,7 +130,7 @@ class _Script:
                 count = counted(math.prod(middle.shape), "number")
                 text = f"In {stage.title}, all that is left of the {self.noun} is {count}."
             elif middle and self.tree.order[stage.lead.name] > self.tree.order[middle.name]:
-                text = f"{stage.title} grows them again, into {_amount(stage.shown.shape)}."
+                text = f"{stage.title} grows them again, into {amount(stage.shown.shape)}."
             yield self._beat(chapter, text, "stages", shown)
 
     def answer(self) -> Iterator[Beat]:
@@ -318,7 +256,7 @@ class _Script:
             return "Each unit multiplies every number by a weight of its own, and adds them up."
         return ""
 
-    def _beat(self, chapter: str, sentence: str, shown: Shown, segment: Segment) -> Beat:
+    def _beat(self, chapter: str, sentence: str, shown: Sight, segment: Segment) -> Beat:
         """The whole of a segment. Without the close-up, its slow steps could not be seen."""
         leg = tour.leg(self.story, segment, patient=True)
         skipped = leg.slow_steps * leg.slow_seconds if shown != "closeup" else 0
@@ -326,7 +264,7 @@ class _Script:
         return Beat(chapter, sentence, shown, leg, (start, leg.seconds))
 
     def _asking(
-        self, chapter: str, text: str, question: Question, segment: Segment, step: int | None
+        self, chapter: str, text: str, question: SpotView, segment: Segment, step: int | None
     ) -> Beat:
         beat = self._beat(chapter, text, "whole", segment)
         return replace(beat, shown="closeup", question=question, step=step)
@@ -369,52 +307,30 @@ class _Script:
         return [s for s in self.segments if s.phase == phase and s.layer in stage.layers]
 
 
-def _of_spots(story: Story) -> Iterator[tuple[str, Question, int | None]]:
+def _of_spots(story: Story) -> Iterator[tuple[str, SpotView, int | None]]:
     """How boxes or a mask come of the last maps: sentences, each with what is shown meanwhile."""
     trace = story.trace
     if segments(trace.network):
         if skips_of(trace.architecture):
-            yield (
-                "Together the stages make a U, and its skips carry fine detail across.",
-                "skips",
-                None,
-            )
-        yield (
-            "At the end each pixel has a score for each class, and the highest wins.",
-            "scores",
-            None,
-        )
+            text = "Together the stages make a U, and its skips carry fine detail across."
+            yield text, "skips", None
+        text = "At the end each pixel has a score for each class, and the highest wins."
+        yield text, "scores", None
         if truth_of(story) is not None:
             iou = overlap_of(trace).iou
-            yield (
-                f"IoU says how well that overlaps the truth: {iou:.2f}, where 1 is perfect.",
-                "scores",
-                None,
-            )
+            text = f"IoU says how well that overlaps the truth: {iou:.2f}, where 1 is perfect."
+            yield text, "scores", None
         return
     candidates, steps = suppression_of(trace)
-    yield (
-        "The last maps are a grid, in which each cell says what it sees, and gives a box.",
-        "scores",
-        None,
-    )
+    text = "The last maps are a grid, in which each cell says what it sees, and gives a box."
+    yield text, "scores", None
     if steps:
         found = counted(len(candidates), "candidate")
         yield f"Cells that are sure enough put their boxes forward: here {found}.", "suppression", 0
-        yield (
-            "The best box is kept, and any that overlaps it too much is dropped.",
-            "suppression",
-            1,
-        )
-        yield (
-            f"The same is done with the rest, which leaves {answer_text(trace)}.",
-            "suppression",
-            len(steps) + 1,
-        )
-
-
-def _amount(shape: Shape) -> str:
-    return map_words(shape, shape[0])[0]
+        text = "The best box is kept, and any that overlaps it too much is dropped."
+        yield text, "suppression", 1
+        text = f"The same is done with the rest, which leaves {answer_text(trace)}."
+        yield text, "suppression", len(steps) + 1
 
 
 def _of_later_stage(stage: Group, number: int) -> str:

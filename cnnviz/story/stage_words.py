@@ -23,8 +23,10 @@ def operation_words(node: Node) -> list[str]:
     if not size:
         return [stem]
     stride = max(node.window.stride) if node.window and mixes_cells(node) else 1
+    if node.layer.stamps:
+        return [f"{size} transposed conv", f"{size} transposed", size]
     if stride > 1:
-        return [f"{size} {stem}, stride {stride}", f"{size} {stem} /{stride}", f"{size} /{stride}"]
+        return [f"{size} {stem}, stride {stride}", f"{size}, stride {stride}", size]
     return [f"{size} {stem}", size if mixes_cells(node) else stem]
 
 
@@ -76,9 +78,9 @@ def contents(group: Group) -> list[str]:
         return [counted(len(pieces), kind), counted(len(pieces), "block")]
     if len(pieces) == 1:
         stems = [node.layer.stem for node in group.nodes]
-        full, *_, short = 2 * operation_words(group.lead)
-        sized = [full if node is group.lead else node.layer.stem for node in group.nodes]
-        return [", ".join(sized), ", ".join(stems), *operation_words(group.lead), short]
+        wordings = operation_words(group.lead)
+        sized = [wordings[0] if node is group.lead else node.layer.stem for node in group.nodes]
+        return [", ".join(sized), ", ".join(stems), *wordings]
     leads = list(filter(mixes_cells, group.nodes)) or [group.lead]
     count = len(leads)
     if len({node.layer.title for node in leads}) > 1:
@@ -116,8 +118,8 @@ def explained(group: Group) -> str:
     """What a group does, for someone who has never seen a network."""
     before, after = group.nodes[0].input_shapes[0], group.nodes[-1].shape
     shown = group.shown
-    between = f" After {shown.name}: {_amount(shown.shape)}." if shown.shape != after else ""
-    change = f"In: {_amount(before)}.{between} Out: {_amount(after)}."
+    between = f" After {shown.name}: {amount(shown.shape)}." if shown.shape != after else ""
+    change = f"In: {amount(before)}.{between} Out: {amount(after)}."
     if group.is_frozen:
         change += " It is frozen: its weights do not learn."
     if group.level == "layer":
@@ -158,7 +160,8 @@ def _pieces(group: Group) -> list[Group]:
     return [piece for part in group.parts for piece in _pieces(part)]
 
 
-def _amount(shape: Shape) -> str:
+def amount(shape: Shape) -> str:
+    """Such as "8 maps of 28 × 28"."""
     return map_words(shape, math.prod(shape))[0]
 
 

@@ -283,7 +283,7 @@ def test_in_a_tall_room_those_tiles_lie_below_their_maps_and_both_are_large():
     assert len(columns) == 5
     for column in columns:
         tiles = column.maps + column.twins
-        assert len(column.maps) >= 3 and min(tile.width() for tile in tiles) >= 76
+        assert len(column.maps) >= 4 and min(tile.width() for tile in tiles) >= 56
         assert not any(one.intersects(other) for one, other in combinations(tiles, 2))
         assert layout.top <= column.content.top() < column.twins[-1].bottom() <= layout.floor
 
@@ -296,3 +296,24 @@ def test_a_pass_that_has_been_painted_is_not_kept_alive():
     del story
     gc.collect()
     assert [each() for each in kept] == [None, None]
+
+
+def test_on_the_first_screen_numbers_stand_beside_their_maps_and_headings_apart():
+    trace = digits_story().trace
+    overview = Overview(trace.network, Scales(trace), (842, 500))
+    _, canvas = painted(overview.draw)
+    second, third = overview.columns[2:4]
+    numbers = [
+        text for rect, text in canvas.texts if second.maps[0].right() < rect.x() < third.maps[0].x()
+    ]
+    assert {str(channel) for channel in overview.channels_of(third)} <= set(numbers)
+    maps = second.maps + third.maps
+    assert not any(rect.intersects(map) for rect, _ in canvas.texts for map in maps)
+    _, left, right = [rect for rect, text in canvas.texts if text.startswith("3×3 conv")]
+    assert right.left() - left.right() >= 20
+
+
+@pytest.mark.parametrize("size", [(1130, 440), (1130, 470), (1130, 540)])
+def test_in_a_tall_room_an_open_stage_has_filters_large_enough_to_see(size):
+    column = overview_at(digits_story(), "forward/conv1", size).column("conv1")
+    assert len(column.filters) == 8 and column.filters[0].width() >= 48

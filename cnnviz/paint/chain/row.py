@@ -13,7 +13,7 @@ from cnnviz.core.arrays import Array, shape_text
 from cnnviz.core.layers import LayerTrace
 from cnnviz.core.network import Trace
 from cnnviz.core.terms import INPUT, LOSS, PICTURE, TARGET, ArrayRef, Cell
-from cnnviz.paint.canvas import LINE, SMALL, Canvas, Hit, cell_rect, text_width
+from cnnviz.paint.canvas import LINE, SMALL, Canvas, Hit, cell_rect, fitting, text_width
 from cnnviz.paint.chain.stacks import GAP, Stack, scale_of, stack_of
 from cnnviz.paint.grids import SMALLEST_TEXT, Grid, draw_grid, draw_legend
 from cnnviz.paint.maps import mark
@@ -357,10 +357,13 @@ def _title_of(record: LayerTrace) -> str:
 
 @lru_cache(maxsize=4096)
 def _fitting(width: float, value: float, decimals: int) -> str:
-    """The fullest form that a cell of this width can hold."""
-    widths = {form: text_width(form, SMALLEST_TEXT - 2) for form in short_forms(value)}
-    fitting = (form for form, needed in widths.items() if needed + 3.5 <= width)
-    return next(fitting, min(widths, key=widths.__getitem__))
+    """The fullest form that a cell of this width can hold. Digits go before the type shrinks."""
+    forms = short_forms(value)
+    rounded = [form for form in forms if not form.startswith("≈")]
+    for size in range(SMALLEST_TEXT + 1, SMALLEST_TEXT - 3, -1):
+        if form := fitting(rounded, width - 3.5, size):
+            return form
+    return min(forms, key=text_width)
 
 
 def _chance(write: Callable[[float, int], str], value: float, decimals: int) -> str:

@@ -1,11 +1,11 @@
 """The whole network on one screen, folded into stages.
 
-It is drawn in three layers, which change ever more often: frames and words, then the numbers, and
-then the playhead (`paint/overlay.py`).
+It is drawn in three layers, which change ever more often: the backdrop, then the numbers, and then
+the playhead (`paint/overlay.py`).
 """
 
 import weakref
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -13,38 +13,38 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QImage
 
 from cnnviz.core.architecture import needing_gradients
-from cnnviz.core.arrays import Index, unravel
+from cnnviz.core.arrays import Index
 from cnnviz.core.layers.topic import Scene
 from cnnviz.core.network import Network, Trace
 from cnnviz.core.preparation import medium_of
-from cnnviz.core.terms import INPUT, PICTURE, ArrayRef, Cell
-from cnnviz.paint.canvas import Canvas, Hit, Spots, cell_rect, text_width
-from cnnviz.paint.flow import Anchor, draw_link
+from cnnviz.core.terms import INPUT, ArrayRef, Cell
+from cnnviz.paint.canvas import Canvas, Hit, cell_rect
 from cnnviz.paint.overview.answer import (
     answer_names,
-    bar_hit,
     draw_bar,
     evidence_image,
     has_evidence,
     has_long_names,
 )
-from cnnviz.paint.overview.columns import MARGIN, TITLE, Column, LayoutRequest
+from cnnviz.paint.overview.backdrop import Backdrop
+from cnnviz.paint.overview.columns import Column, LayoutRequest
 from cnnviz.paint.overview.heads import EVIDENCE, heads_of
 from cnnviz.paint.overview.legends import draw_legends
 from cnnviz.paint.overview.planner import lay_out
+from cnnviz.paint.overview.pointing import number_at
 from cnnviz.paint.overview.stacks import (
     Ranking,
+    draw_badge,
     draw_stack,
     filters_image,
     maps_image,
+    name_maps,
     scales_for,
-    strongest_slices,
 )
 from cnnviz.paint.scales import Scales
 from cnnviz.paint.words import draw_word_list
 from cnnviz.story.channels import meanings
-from cnnviz.story.numbers import full
-from cnnviz.story.stages import Group, Opened
+from cnnviz.story.stages import Opened
 from cnnviz.story.story import Frame
 from cnnviz.story.words import words_of
 
@@ -107,9 +107,10 @@ class Overview:
         return self.layout.home(self.frame.segment.layer or self.frame.trace.last.name)
 
     @property
-    def frames_key(self) -> Hashable:
+    def frames_key(self) -> Backdrop:
         """All that `draw_frames` depends on."""
-        return self.layout, self.current, self.frame and self.frame.segment.phase, self.gradients
+        phase = self.frame.segment.phase if self.frame else "forward"
+        return Backdrop(self.layout, self.current, phase, self.gradients)
 
     @property
     def numbers_key(self) -> Hashable:
@@ -245,44 +246,8 @@ class Overview:
         column = next((c for c in self.columns if c.rect.contains(point)), None)
         if column is None or self.scales is None:
             return None
-        spots = Spots()
-        for rect, shape, start in self._grids(column, point):
-            spots.add_grid(rect, shape, lambda *at, start=start: self._hit(column, start, *at))
-        return spots.at(point)
-
-    def _grids(self, column: Column, point: QPointF) -> Iterator[tuple[QRectF, Index, Cell]]:
-        """The grid under a point: its place, its shape, and the start of its cells' index."""
-        for place, channel in enumerate(self.channels_of(column)):
-            if column.maps[place].contains(point):
-                yield column.maps[place], column.cells, Cell(self.tensor_of(column), (channel,))
-            elif column.filters and column.filters[place].contains(point) and self.scales:
-                network = self.scales.trace.network
-                weight = ArrayRef(column.name, "param", "weight")
-                start = Cell(weight, strongest_slices(network, column.name, [channel])[0])
-                yield column.filters[place], self.scales.trace.array(weight).shape[2:], start
-
-    def _hit(self, column: Column, start: Cell, row: int, across: int) -> Hit | None:
-        assert self.scales is not None
-        if column.is_upright:
-            row, across = across, row
-        trace, cell = self.scales.trace, Cell(start.tensor, (*start.at, row, across))
-        if column.bars:
-            return bar_hit(trace, start.at[0])
-        if column.is_row:
-            flat = row * column.cells[1] + across
-            if flat >= column.slot.shape[0]:
-                return None  # The last row is not full.
-            cell = Cell(start.tensor, unravel(flat, column.slot.shape))
-        # A colour picture is drawn as one, so pointing at it gives all three channels.
-        cells = [cell]
-        if cell.tensor == PICTURE and len(trace.input) == 3:
-            cells = [Cell(PICTURE, (channel, row, across)) for channel in range(3)]
-        told = ",  ".join(f"{each} = {full(trace.value(each))}" for each in cells)
-        if cell.tensor.role == "output" and column.name != INPUT:
-            if not (column.is_row or column.is_upright):
-                told += f"  (map {start.at[0]}, row {row}, column {across})"
-            told += "\nOrange marks what it is made from. Click to see how."
-        return Hit(told, cell)
+        shown = self.tensor_of(column), self.channels_of(column)
+        return number_at(point, column, self.scales.trace, *shown)
 
     def draw(self, canvas: Canvas) -> None:
         """All but the playhead."""
@@ -291,48 +256,7 @@ class Overview:
 
     def draw_frames(self, canvas: Canvas) -> None:
         """What does not change with the numbers: panels, words, borders and links."""
-        theme, layout = canvas.theme, self.layout
-        accent = theme.of_phase(self.frame.segment.phase) if self.frame else theme.forward
-        here = self.current.slot.path if self.current else ()
-        self._draw_panels(canvas, here, accent)
-        colours = {"note": theme.muted, "link": theme.forward}
-        for head in heads_of(layout):
-            colour = accent if head.group in here else colours.get(head.style)
-            canvas.text(head.rect, head.text, head.size, colour, head.style in ("title", "name"))
-        for link in layout.flow.links:
-            start, end = layout.columns[link.start], layout.columns[link.end]
-            if link.kind == "skip" or not (link.end.unit and link.end.unit == link.start.unit):
-                ends = Anchor(start.content, start.rect), Anchor(end.content, end.rect)
-                draw_link(canvas, link, ends, layout.floor, link.start.name in self.gradients)
-        for column in self.columns:
-            if not column.bars:
-                # Just outside, as a line on the edge would hide much of a small map.
-                tiles = column.maps + column.filters + column.twins
-                borders = [each.adjusted(-0.5, -0.5, 0.5, 0.5) for each in tiles]
-                canvas.outlines(borders, theme.tint(theme.muted, 0.35))
-
-    def _draw_panels(self, canvas: Canvas, here: tuple[Group, ...], accent: str) -> None:
-        """A tint behind each open stage and the playhead's, and a deeper one behind its column."""
-        theme, layout = canvas.theme, self.layout
-        slots = [slot for slot in layout.columns if slot.path]
-        for stage in dict.fromkeys(slot.path[0] for slot in slots):
-            is_open = any(slot.path[0] == stage and len(slot.path) > 1 for slot in slots)
-            if (is_open or stage in here) and not layout.sheet:
-                colour = accent if stage in here else theme.muted
-                panel = layout.spans[stage].adjusted(-MARGIN + 2, 0, MARGIN - 2, 0)
-                canvas.fill(panel, theme.tint(colour, 0.08), 8)
-        blocks: dict[Group, None] = dict.fromkeys(
-            group for slot in slots for group in slot.path[1:-1] if group.level != "unit"
-        )
-        for block in blocks:
-            panel = layout.spans[block].adjusted(-MARGIN, TITLE - 1, MARGIN - 2, 0)
-            colour = accent if block in here else theme.muted
-            canvas.fill(panel, theme.tint(colour, 0.13), 8)
-        if (column := self.current) and len(here) > 1:
-            panel = column.rect.adjusted(-3, 0, 3, 0)
-            if column.slot.lanes == 1:
-                panel.setBottom(layout.floor + 4)
-            canvas.fill(panel, theme.tint(accent, 0.24 if blocks else 0.17), 5)
+        self.frames_key.draw(canvas)
 
     def draw_numbers(self, canvas: Canvas, with_legends: bool = True) -> None:
         """What changes with the pass: maps, bars and legends."""
@@ -349,8 +273,9 @@ class Overview:
             else:
                 canvas.fill(tile, canvas.theme.soft)
                 canvas.text(tile, "…", colour=canvas.theme.muted)
-            if self.layout.request.pairs_stand:
-                _draw_badge(canvas, tile, "looks for")
+        for column in self.columns:
+            if column.twins and self.layout.request.pairs_stand:
+                draw_badge(canvas, column.twins[0], "looks for")
         if self.scales and with_legends:
             draw_legends(canvas, self.layout, self.scales, self.tensor_of)
         if self.scales and self.layout.evidence:
@@ -367,10 +292,7 @@ class Overview:
             draw_stack(canvas, column.filters, filters)
         names = meanings(self.network, column.name)
         if names or column.is_partial or (self.layout.sheet and column.name != INPUT):
-            for rect, channel in zip(column.maps, channels, strict=True):
-                name = names[channel] if names else ""
-                fits = name and text_width(name, 11) + 4 <= rect.width()
-                _draw_badge(canvas, rect, name if fits else f"#{channel}" if name else str(channel))
+            name_maps(canvas, column, channels, names, self.layout.room_before(column))
 
     def _draw_bars(self, canvas: Canvas, column: Column) -> None:
         names, above = self.names, self.layout.request.long_names
@@ -402,10 +324,3 @@ def home_of(trace: Trace, cell: Cell) -> str | None:
     if role == "input_grad":
         return trace[layer].sources[int(key)]
     return layer if role in ("output", "output_grad") else None
-
-
-def _draw_badge(canvas: Canvas, rect: QRectF, text: str) -> None:
-    size = 11 if rect.width() >= 48 else 9
-    badge = QRectF(rect.left(), rect.top(), round(text_width(text, size)) + 4, size + 1)
-    canvas.fill(badge, canvas.theme.panel, opacity=0.85)
-    canvas.text(badge, text, size, canvas.theme.muted)

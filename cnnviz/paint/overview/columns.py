@@ -122,6 +122,13 @@ class Layout:
         slot = self.flow.homes.get(layer)
         return self.columns[slot] if slot else None
 
+    def room_before(self, column: Column) -> float:
+        """The clear width to the left of a folded stage's maps. 0 within an open one."""
+        slots = self.flow.slots
+        before = self.columns[slots[slots.index(column.slot) - 1]]
+        is_clear = len(column.slot.path) == 1 and len(before.slot.path) <= 1
+        return column.content.left() - before.content.right() if is_clear else 0
+
     @cached_property
     def spans(self) -> dict[Group, QRectF]:
         """For each group on show, the full height over its columns."""

@@ -1,13 +1,13 @@
 """The words above the overview's columns, and what pointing at them or clicking them does."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from PySide6.QtCore import QRectF
 
 from cnnviz.core.arrays import shape_text
-from cnnviz.paint.canvas import SMALL, Hit, text_width
+from cnnviz.paint.canvas import SMALL, Hit, fitting, text_width
 from cnnviz.paint.overview.columns import INPUT_TITLES, LINE, TITLE, TITLE_SIZE, Column, Layout
 from cnnviz.story import stage_words
 from cnnviz.story.numbers import counted
@@ -71,11 +71,6 @@ def _without_offer(head: Head) -> Head:
     style = "note" if head.style == "link" else head.style
     text = head.text.removesuffix(" ›").removesuffix(" ‹")
     return head._replace(text="" if head.text == "all ›" else text, style=style)
-
-
-def fitting(wordings: Sequence[str], width: float, size: int, bold: bool = False) -> str:
-    """The first that fits, or nothing."""
-    return next((text for text in wordings if text_width(text, size, bold) <= width), "")
 
 
 def _toggle(layout: Layout, group: Group, told: str) -> Hit:

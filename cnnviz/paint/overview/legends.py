@@ -7,10 +7,9 @@ from typing import NamedTuple
 from PySide6.QtCore import QRectF
 
 from cnnviz.core.terms import INPUT, PICTURE, ArrayRef
-from cnnviz.paint.canvas import SMALL, Canvas, text_width
+from cnnviz.paint.canvas import SMALL, Canvas, fitting, text_width
 from cnnviz.paint.grids import ENDS, legend_texts
 from cnnviz.paint.overview.columns import FOOTER, MARGIN, Column, Layout
-from cnnviz.paint.overview.heads import fitting
 from cnnviz.paint.overview.stacks import scales_for
 from cnnviz.paint.scales import Scale, Scales, ramp_image
 

@@ -29,15 +29,17 @@ from cnnviz.story import stage_words
 from cnnviz.story.stages import is_row, stages_of
 
 GAPS, TIGHT_GAPS = Gaps(layers=8, parts=18, stages=26), Gaps(layers=6, parts=12, stages=16)
+# For a few stages, all folded: their words keep apart, and maps have their numbers beside them.
+WIDE_GAPS, FEW_STAGES = GAPS._replace(stages=38), 4
 # A filter's side, against its map's.
-FILTER_SHARE = 0.4
+FILTER_SHARE, LARGEST_FILTER = 0.4, 60
 # More room between one standing pair and the next than within each.
 PAIR_GAP = 8
 MOST_BARS, BAR_PITCH, NAMED_BAR_PITCH = 12, 14, 34
 # Of bars, and of the scores that stand level with them.
 LONGEST_PITCH = 38
 MOST_UPRIGHT, WORD_WIDTHS = 16, range(76, 150, 12)
-# In a tall room with no stage open, a small network's deep stages show a few of their maps, large.
+# In a tall room, a small network's deep stages show a few of their maps, large.
 TALL, MOST_UNCUT, CUT_TO = 320, 8, 4
 # The bars' family. No layer can have this name.
 BARS = ""
@@ -111,12 +113,14 @@ class _Planner:
         self.ladders = {family: self._ladder(slot) for slot, family in self.families.items()}
         self._width = cache(lambda slot, rung: self._size(slot, rung).width)
         self.words = {slot: self._least_words(slot, False) for slot in self.flow.slots}
-        self.gaps = GAPS
+        is_plain = not (request.opened or request.paired) and len(self.tree.stages) <= FEW_STAGES
+        self.gaps = WIDE_GAPS if is_plain else GAPS
         modest = {
             family: next((rung for rung in ladder if rung.worth >= 34), ladder[-1])
             for family, ladder in self.ladders.items()
         }
         if not self._fits(modest):
+            self.gaps = GAPS
             self.words = {slot: self._least_words(slot, True) for slot in self.flow.slots}
         if not self._fits(modest):
             self.gaps = TIGHT_GAPS
@@ -192,9 +196,14 @@ class _Planner:
         if self.sheet:
             return [Rung(0, 0)]
         if self._has_twins(slot):
-            return sizes.ladder_of_some(self._room_for_maps(slot, room), 5, 1)
+            return sizes.ladder_of_some(self._room_for_maps(slot, room), 5, 1, fewest_rows=4)
         if self._wants_all(slot):
-            return sizes.ladder_of_all(self._offered(slot), room)
+            shape = self._offered(slot)
+            ladder = sizes.ladder_of_all(shape, room)
+            if self.request.opened and shape[0] < slot.shape[0]:
+                # A stage that is cut short leaves the width to the one that is open.
+                return [rung for rung in ladder if rung.side <= sizes.AMPLE]
+            return ladder
         return sizes.ladder_of_some(room)
 
     def _is_upright(self, slot: Slot) -> bool:
@@ -209,11 +218,10 @@ class _Planner:
         return is_small and slot.lanes == 1 and not self._has_twins(slot)
 
     def _offered(self, slot: Slot) -> Shape:
-        """The maps that its family may show. On the first screen, few and large ones."""
+        """The maps that its family may show. In a tall room a folded stage has few, and large."""
         count, *cells = self.tree.nodes[self.families[slot]].shape
-        is_whole = not (self.request.opened or self.request.is_still or slot.path[1:])
-        is_first_screen = is_whole and self.floor - self.top >= TALL
-        is_cut = is_first_screen and count > MOST_UNCUT and self._wants_all(slot)
+        is_tall = self.floor - self.top >= TALL and not (self.request.is_still or self.sheet)
+        is_cut = is_tall and not slot.path[1:] and count > MOST_UNCUT and self._wants_all(slot)
         return CUT_TO if is_cut else count, *cells
 
     def _has_twins(self, slot: Slot) -> bool:
@@ -268,7 +276,8 @@ class _Planner:
             stands = self.request.pairs_stand
             after, below = (0, tiling.height + 1) if stands else (tiling.width + 1, 0)
             return _Size(tiling, cells, 0, after, below)
-        side = 3 * round(min(max(12, FILTER_SHARE * tiling.height), 60) / 3)
+        share = FILTER_SHARE if tiling.height < sizes.AMPLE or self.sheet else 1.5 * FILTER_SHARE
+        side = 3 * round(min(max(12, share * tiling.height), LARGEST_FILTER) / 3)
         return _Size(tiling, cells, side if _shows_filters(slot) else 0)
 
     def _sheet(self, slot: Slot, room: int) -> Tiling:

@@ -64,9 +64,11 @@ def ladder_of_widths(widths: Iterable[int], wanted: int) -> list[Rung]:
 
 
 @lru_cache(maxsize=64)
-def ladder_of_some(room: int, most_rows: int = 8, most_across: int = 6) -> list[Rung]:
+def ladder_of_some(
+    room: int, most_rows: int = 8, most_across: int = 6, fewest_rows: int = 3
+) -> list[Rung]:
     """For a choice among many maps: a few large ones, which fill the height in whole rows."""
-    fewest_rows = min(3, max(1, room // 56))
+    fewest_rows = min(fewest_rows, max(1, (room + GAP) // (AMPLE + GAP)))
     filling = [_filling(room, rows) for rows in range(fewest_rows, most_rows + 1)]
     sides = {min(side, LARGEST) for side in filling if side >= SMALLEST}
     rungs = [Rung(side, side, 1, most_rows) for side in range(SMALLEST, min(sides or [0]), 4)]
@@ -88,6 +90,10 @@ def ladder_of_all(shape: Shape, room: int) -> list[Rung]:
     sized = {(min(int(_filling(room, down) * stretch), LARGEST), a, down) for a, down in grids}
     tallest = int(_filling(room, count) * stretch)
     sized |= {(side, 1, count) for side in range(readable, min(tallest, LARGEST), 8)}
+    if tallest >= AMPLE:  # In a very tall room, two abreast need not fill the height.
+        down = math.ceil(count / 2)
+        widest = min(int(_filling(room, down) * stretch), LARGEST)
+        sized |= {(side, 2, down) for side in range(3 * tallest // 2, widest, 8)}
     # The more maps there are, the smaller each may be.
     worth = math.sqrt(max(1, count / 8))
     whole = _ascending(Rung(size[0] * worth, *size) for size in sized if size[0] >= readable)

@@ -12,13 +12,17 @@ from cnnviz.core.architecture import Node
 from cnnviz.core.arrays import Array, Index
 from cnnviz.core.network import Network, Trace
 from cnnviz.core.terms import INPUT, PICTURE, ArrayRef
-from cnnviz.paint.canvas import Canvas
+from cnnviz.paint.canvas import Canvas, edges, text_width
 from cnnviz.paint.overview.columns import Column
+from cnnviz.paint.overview.sizes import AMPLE
 from cnnviz.paint.pictures import colour_filters
 from cnnviz.paint.scales import Scales, around_zero, image_of
 from cnnviz.paint.theme import Theme
 from cnnviz.story.caching import cached_while_alive
 from cnnviz.story.channels import rgb_channels
+
+# The size of the type in which a map is named.
+BADGE = 11
 
 
 class Ranking:
@@ -99,3 +103,31 @@ def draw_stack(canvas: Canvas, rects: Sequence[QRectF], image: QImage) -> None:
     for rect in rects:
         draw(rect, image, source)
         source.translate(0, height)
+
+
+def name_maps(
+    canvas: Canvas, column: Column, channels: Sequence[int], names: Sequence[str], room: float
+) -> None:
+    """Each by its name, or else its number. Given `room` on their left, numbers hide no cells."""
+    first = column.maps[0]
+    is_tall = first.height() >= AMPLE and first.left() == column.maps[-1].left()
+    is_single = is_tall and column.content.width() == first.width()
+    beside = is_single and not names and text_width(str(max(channels)), BADGE) + 20 <= room
+    for rect, channel in zip(column.maps, channels, strict=True):
+        if beside:
+            line = QRectF(rect.left() - room, rect.top() + 4, room - 4, BADGE)
+            canvas.text(line, str(channel), BADGE, canvas.theme.muted, align="right")
+        elif names:
+            fits = text_width(names[channel], BADGE) + 4 <= rect.width()
+            draw_badge(canvas, rect, names[channel] if fits else f"#{channel}")
+        else:
+            draw_badge(canvas, rect, str(channel))
+
+
+def draw_badge(canvas: Canvas, rect: QRectF, text: str) -> None:
+    """On a tab in the top left corner."""
+    left, top, width, _ = edges(rect)
+    size = BADGE if width >= 48 else BADGE - 2
+    badge = QRectF(left, top, round(text_width(text, size)) + 4, size + 1)
+    canvas.fill(badge, canvas.theme.panel)
+    canvas.text(badge, text, size, canvas.theme.muted)

@@ -5,10 +5,9 @@ from dataclasses import replace
 from PySide6.QtCore import QRectF
 
 from cnnviz.core.terms import ArrayRef
-from cnnviz.paint.canvas import BODY, LINE, SMALL, cell_rect
+from cnnviz.paint.canvas import BODY, LINE, SMALL
 from cnnviz.paint.grids import LEGEND, draw_grid, draw_legend, draw_line, factor_grid
 from cnnviz.paint.leaders import magnify
-from cnnviz.paint.maps import mark
 from cnnviz.paint.scenes.stage import EQUATION, Stage
 from cnnviz.story.channels import COLOURS
 from cnnviz.story.equations import Line, Shown, equation, shown_factor
@@ -78,8 +77,4 @@ def _draw_channel(stage: Stage, card: QRectF, colour: str, channel: int) -> None
     magnify(canvas, on_map, under)
     if channel == frame.channel:
         canvas.landmarks |= {"left": picture, "window": under, "filter": slice}
-    selected = frame.focus.cell
-    if selected and selected.tensor == weights.tensor:
-        tap = selected.at[2:]
-        if weights.cell((channel, *tap)) == selected:
-            mark(canvas, cell_rect(slice, window.size, *tap))
+    stage.mark_selected(slice, weights, channel)

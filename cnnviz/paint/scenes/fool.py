@@ -35,7 +35,9 @@ def fool_sentence(answer: FoolAnswer, network: Network) -> str:
     if answer.step < len(answer.steps) - 1 or not answer.is_whole:
         return "The weights stay as they are. Each step moves every pixel along its own gradient."
     moved = np.abs(brightness(attempt.x, network) - brightness(first.x, network)).max()
-    most = f"No pixel moved by more than {_in_levels(moved)} of the way from black to white."
+    most = f"No pixel moved by more than {_in_levels(moved)} of the way from black to white"
+    allowed = _in_levels(answer.epsilon)
+    most += "." if allowed == _in_levels(moved) else f", though {allowed} was allowed."
     saved = int(attempt.reopened.argmax())
     name = f"“{panels.short_name(network, saved)}” ({percent(attempt.reopened[saved])})"
     if answer.has_worked:

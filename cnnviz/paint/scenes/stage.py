@@ -154,6 +154,12 @@ class Stage:
             mark(self.canvas, place, self.theme.text)
         return draw_window(self.canvas, panel, window, *self.frame.place)
 
+    def mark_selected(self, rect: QRectF, weights: Factor, channel: int) -> None:
+        """Mark the weight that was clicked, if it is in this slice of a filter."""
+        cell = self.frame.focus.cell
+        if cell and cell.tensor == weights.tensor and weights.cell((channel, *cell.at[2:])) == cell:
+            mark(self.canvas, cell_rect(rect, weights.values.shape[1:], *cell.at[2:]))
+
     def filling(self, tensor: ArrayRef, channel: int | None, title: str | None = None) -> Sheet:
         """The tensor that the steps run over, as far as they have got."""
         sheet = self.sheet(tensor, channel, title, step=lambda at: at)

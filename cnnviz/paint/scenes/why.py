@@ -16,7 +16,7 @@ from cnnviz.core.analysis.spots import name_of
 from cnnviz.core.arrays import Array
 from cnnviz.core.network import Network
 from cnnviz.files.prepare import brightness
-from cnnviz.paint.canvas import BODY, Canvas, Hit, cell_rect, fitted
+from cnnviz.paint.canvas import BODY, Canvas, Hit, cell_rect, fitted, fitting
 from cnnviz.paint.found import draw_input, offer_spots
 from cnnviz.paint.grids import draw_legend
 from cnnviz.paint.pictures import heat_over_input, smoothed
@@ -47,20 +47,21 @@ class MethodWords(NamedTuple):
     colour: str
 
 
+# Occlusion comes first: it is the plainest, and seldom fails the check.
 WORDINGS = {
-    "grad_cam": MethodWords(
-        "Grad-CAM",
-        "Where is the evidence?",
-        "Where the last maps support this answer.",
-        "value",
-        "forward",
-    ),
     "occlusion": MethodWords(
         "Occlusion",
         "What would it miss?",
         "How far the score drops when a patch is covered.",
         "value",
         "loss",
+    ),
+    "grad_cam": MethodWords(
+        "Grad-CAM",
+        "Where is the evidence?",
+        "Where the last maps support this answer.",
+        "value",
+        "forward",
     ),
     "saliency": MethodWords(
         "Saliency",
@@ -134,12 +135,12 @@ def draw_why(canvas: Canvas, rect: QRectF, answer: WhyAnswer, scales: Scales, ra
         words = FIELD if is_field else words
         panels.draw_title(canvas, room, words.question)
         colour = getattr(theme, words.colour)
-        canvas.text(panels.under(room, 18), words.method, BODY, colour, bold=True)
+        line = panels.under(room, 18)
+        named = [f"{words.method}: fails the check", f"{words.method}: fails"] * (name in failed)
+        method = fitting(named, line.width(), BODY, True) or words.method
+        canvas.text(line, method, BODY, colour, bold=True)
         if has_room:
-            meaning = (
-                f"{words.meaning} It fails the check here." if name in failed else words.meaning
-            )
-            canvas.paragraph(panels.under(room, 36, 52), meaning, align="centre")
+            canvas.paragraph(panels.under(room, 36, 52), words.meaning, align="centre")
         heat, place = getattr(answer, name), room
         if is_field and isinstance(answer.label, tuple):
             place = _draw_field(canvas, room, scales, answer.label)

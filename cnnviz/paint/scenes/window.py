@@ -41,7 +41,7 @@ def slide(stage: Stage) -> None:
     window, first = window_of(record), frame.at[0]
     source = stage.under_window(frame.channel)
     if forward and window.padded != record.input.shape[1:]:
-        source = replace(source, title=f"{source.title}, padded")
+        source = replace(source, title=f"{source.title} + zero border")
     result = stage.filling(frame.cell.tensor, first, f"Feature map {first}" if forward else None)
     title, word = (
         (f"Filter {first}", "channel") if forward else (f"Filter {frame.channel}", "filter")
@@ -58,7 +58,9 @@ def slide_turned(stage: Stage) -> None:
             for axis in (window.rows, window.columns)
         )
     )
-    title = f"Gradient {frame.channel}, {'padded' if window.stride == (1, 1) else 'spread out'}"
+    title = f"Gradient {frame.channel}" + (
+        " + zero border" if window.stride == (1, 1) else ", spread out"
+    )
     source = stage.sheet(
         ArrayRef(record.name, "output_grad"),
         frame.channel,
@@ -135,11 +137,7 @@ def _correlate(
     parts: list[Grid | str] = [under, "×", filter, "=", grids.product_grid(products, under, filter)]
     places = draw_with_term(stage, room, parts, terms, channel)
     canvas.landmarks |= dict(zip(("window", "filter", "products"), places, strict=True))
-    selected = frame.focus.cell
-    if selected and selected.tensor == weights.tensor:
-        tap = selected.at[2:]
-        if weights.cell((channel, *tap)) == selected:
-            mark(canvas, cell_rect(places[1], window.size, *tap))
+    stage.mark_selected(places[1], weights, channel)
     if strip:
         sums = terms.values.sum(axis=(1, 2))
         channels.draw_strip(stage, strip, word, terms.values, scale, sums)
