@@ -17,7 +17,8 @@ from cnnviz.export.figure import Figure, Record
 from cnnviz.export.moments import SIZES, Staging
 from cnnviz.paint.canvas import Canvas
 from cnnviz.story import tour
-from cnnviz.story.story import Playhead, Story
+from cnnviz.story.frame import Playhead
+from cnnviz.story.story import Story
 from cnnviz.story.timeline import Segment
 
 LAYER_SECONDS, STEP_SECONDS = 10.0, 1.4

@@ -22,8 +22,8 @@ from cnnviz.paint.scales import Scales
 from cnnviz.paint.theme import LIGHT
 from cnnviz.paint.track import HEIGHT, Track
 from cnnviz.story import captions
+from cnnviz.story.frame import FINISHED, Frame
 from cnnviz.story.stages import Opened, stages_of
-from cnnviz.story.story import FINISHED, Frame
 from cnnviz.workbench.explore.bench import Mode
 from cnnviz.workbench.explore.questions import Answer
 

@@ -114,10 +114,10 @@ def _enlarged(image: QImage, across: int, down: int) -> QImage:
 def _enlarged_by_palette(image: QImage, across: int, down: int) -> QImage:
     """A map has few colours, and with a byte for each pixel Qt packs it many times faster."""
     colours = _colours_of(image)
-    palette, entries = np.unique(colours, return_inverse=True)
+    palette, places = np.unique(colours, return_inverse=True)
     if len(palette) > 256 or palette.min() < OPAQUE:
         return _enlarged(image, across, down)
-    entries = entries.reshape(colours.shape).astype(np.uint8).repeat(across, 1).repeat(down, 0)
+    entries = places.reshape(colours.shape).astype(np.uint8).repeat(across, 1).repeat(down, 0)
     height, width = entries.shape
     enlarged = QImage(entries.data, width, height, width, QImage.Format.Format_Indexed8).copy()
     enlarged.setColorTable(palette.tolist())

@@ -21,9 +21,10 @@ from cnnviz.files.prepare.round_trip import picture_for
 from cnnviz.paint.canvas import LARGE, SMALL, Canvas
 from cnnviz.paint.scales import Scale, Scales, rgb_colours
 from cnnviz.paint.scenes.detects import draw_levels
-from cnnviz.paint.scenes.panels import level_colours, short_name
+from cnnviz.paint.scenes.panels import level_colours
+from cnnviz.story.channels import class_name
+from cnnviz.story.frame import Frame
 from cnnviz.story.stages import stages_of
-from cnnviz.story.story import Frame
 from cnnviz.workbench.explore.bench import Mode, Place
 from cnnviz.workbench.explore.feature_pictures import looks_for, require_channel
 from cnnviz.workbench.explore.inquiry import Inquiry
@@ -119,7 +120,7 @@ def _sheet(scales: Scales, features: list[Feature], look: Look) -> Figure:
             if not look.labels:
                 continue
             is_class = layer in class_layers and network.class_count
-            name = short_name(network, channel) if is_class else str(channel)
+            name = class_name(network, channel) if is_class else str(channel)
             canvas.text(QRectF(left, tile.bottom(), TILE, LABEL), name, SMALL, canvas.theme.muted)
             if row == 0 and (column == 0 or len(layers) > 1):
                 head = QRectF(left, MARGIN, TILE if len(layers) > 1 else width, HEADING - 4)

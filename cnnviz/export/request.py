@@ -31,8 +31,9 @@ from cnnviz.export.posters import stages_poster
 from cnnviz.export.stills import Still, summary_of
 from cnnviz.paint.overview import Channel
 from cnnviz.paint.scales import Scales
+from cnnviz.story.frame import Frame
 from cnnviz.story.stages import Opened, stages_of
-from cnnviz.story.story import Frame, Story
+from cnnviz.story.story import Story
 from cnnviz.workbench.explore.bench import Mode
 from cnnviz.workbench.explore.inquiry import Inquiry
 from cnnviz.workbench.explore.questions import Answer

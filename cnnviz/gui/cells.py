@@ -14,8 +14,8 @@ from cnnviz.errors import UserError
 from cnnviz.gui.painted import Painted
 from cnnviz.gui.widgets import describe
 from cnnviz.paint.canvas import PaintedGrid, cell_rect
-from cnnviz.story.blocks import read_block
 from cnnviz.story.numbers import full, parse_number
+from cnnviz.story.pasted_numbers import read_block
 from cnnviz.workbench.explore import commands
 from cnnviz.workbench.explore.bench import Workbench
 

@@ -22,8 +22,8 @@ from cnnviz.paint.scenes import (
     words,
 )
 from cnnviz.story import captions
+from cnnviz.story.frame import Frame
 from cnnviz.story.numbers import hiding_specks
-from cnnviz.story.story import Frame
 from cnnviz.workbench.explore.bench import Mode
 from cnnviz.workbench.explore.questions import Answer
 from cnnviz.workbench.explore.questions.detects import DetectsAnswer

@@ -17,6 +17,7 @@ from cnnviz.paint.canvas import BODY, LARGE, SMALL, Canvas, Hit, text_width
 from cnnviz.paint.scales import Scale, rgb_colours
 from cnnviz.paint.theme import Theme
 from cnnviz.paint.tiling import tile
+from cnnviz.story.channels import first_name
 from cnnviz.story.numbers import percent
 from cnnviz.workbench.deep_map import DeepMap, MapChoices
 
@@ -247,7 +248,7 @@ def _picture_at(plot: _Plot, shown: _Shown, point: QPointF) -> Hit | None:
 
 
 def _short(name: str) -> str:
-    name = name.split(", ")[0]
+    name = first_name(name)
     return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}…"
 
 

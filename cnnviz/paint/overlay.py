@@ -16,7 +16,7 @@ from cnnviz.paint.canvas import Canvas, cell_rect
 from cnnviz.paint.maps import mark
 from cnnviz.paint.overview import Overview, home_of, stepped_channel
 from cnnviz.paint.overview.columns import Column
-from cnnviz.story.story import Frame
+from cnnviz.story.frame import Frame
 from cnnviz.story.topics import WITH_FILTER
 
 MOST_LINKS = 12

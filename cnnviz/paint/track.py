@@ -9,8 +9,8 @@ from PySide6.QtCore import QPointF, QRectF
 
 from cnnviz.paint.canvas import SMALL, Canvas, fitting, text_width
 from cnnviz.story import captions, stage_words
+from cnnviz.story.frame import Frame
 from cnnviz.story.stages import Group, Opened, StageTree
-from cnnviz.story.story import Frame
 from cnnviz.story.timeline import Chapter, Phase, Segment, Timeline
 
 HEIGHT = 66

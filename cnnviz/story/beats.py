@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cnnviz.story import tour
+from cnnviz.story.frame import Playhead
 from cnnviz.story.rehearsal import Rehearsal
-from cnnviz.story.story import Playhead, Story
+from cnnviz.story.story import Story
 from cnnviz.story.timeline import Segment
 
 # 160 words a minute, after a moment to find the sentence and another to look at the picture.

@@ -12,13 +12,14 @@ from cnnviz.core.optimizers import BETAS, EPSILON, MOMENTUM
 from cnnviz.core.preparation import medium_of
 from cnnviz.core.update import Update
 from cnnviz.core.window import Window
-from cnnviz.story.channels import rgb_channels
+from cnnviz.story.channels import class_name, rgb_channels
 from cnnviz.story.equations import shown_loss
 from cnnviz.story.findings import relabelled
+from cnnviz.story.frame import Frame
 from cnnviz.story.numbers import number
 from cnnviz.story.others import on_other_pictures
 from cnnviz.story.records import window_of
-from cnnviz.story.story import Frame, Story
+from cnnviz.story.story import Story
 from cnnviz.story.timeline import uses_of
 from cnnviz.story.topics import TURNING, WITH_FILTER
 
@@ -85,7 +86,7 @@ def whereabouts(frame: Frame) -> str:
 
 def called(network: Network, unit: int) -> str:
     """A class within a sentence: an 8, or “tabby”."""
-    name = network.class_names[unit].split(", ")[0]
+    name = class_name(network, unit)
     if len(name) == 1 and name.isdigit():
         return f"an {name}" if name == "8" else f"a {name}"
     return f"“{name}”"

@@ -43,3 +43,12 @@ def rgb_channels(network: Network, layer: str) -> tuple[int, ...]:
     if not names or not node.layer.has_filters or node.layer.stamps or shape[1] != 3:
         return ()
     return tuple(names.index(colour) for colour in COLOURS)
+
+
+def class_name(network: Network, label: int) -> str:
+    return first_name(network.class_names[label])
+
+
+def first_name(names: str) -> str:
+    """ImageNet gives a class several names: "tabby, tabby cat"."""
+    return names.split(", ")[0]

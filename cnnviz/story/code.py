@@ -13,8 +13,8 @@ from cnnviz.core.arrays import unravel
 from cnnviz.core.layers.activations.base import Activation
 from cnnviz.core.layers.topic import Scene
 from cnnviz.core.terms import SUM
+from cnnviz.story.frame import Frame
 from cnnviz.story.numbers import number
-from cnnviz.story.story import Frame
 from cnnviz.story.topics import WITH_FILTER
 
 # Stands for what a function of one number returns.

@@ -12,6 +12,7 @@ from cnnviz.core.losses.detection import BOX_MAPS, BOX_WEIGHT, log_probabilities
 from cnnviz.core.network import Trace
 from cnnviz.core.optimizers import BETAS, EPSILON, MOMENTUM
 from cnnviz.core.terms import LOSS, SUM, TARGET, ArrayRef, Cell, Explanation, Factor, Terms
+from cnnviz.story.frame import Frame
 from cnnviz.story.numbers import (
     NEARLY_ZERO,
     full,
@@ -22,7 +23,6 @@ from cnnviz.story.numbers import (
     significant,
 )
 from cnnviz.story.records import has_maps, own_gradients
-from cnnviz.story.story import Frame
 from cnnviz.story.timeline import uses_of
 
 Quantity = Literal["value", "weight", "gradient", "plain"]

@@ -21,6 +21,7 @@ from cnnviz.story.beats import Beat, Sight, SpotView
 from cnnviz.story.captions import called
 from cnnviz.story.channels import colour_names
 from cnnviz.story.findings import answer_text, overlap_of, relabelled, suppression_of, truth_of
+from cnnviz.story.frame import GLIDE, Playhead
 from cnnviz.story.numbers import counted, percent
 from cnnviz.story.rehearsal import (
     Rehearsal,
@@ -31,7 +32,7 @@ from cnnviz.story.rehearsal import (
 )
 from cnnviz.story.stage_words import amount
 from cnnviz.story.stages import Group, is_row, mixes_cells, stages_of
-from cnnviz.story.story import GLIDE, Playhead, Story
+from cnnviz.story.story import Story
 from cnnviz.story.timeline import Segment
 
 CHAPTERS = ("The input", "Filters", "Stages", "The answer", "The loss", "Backward", "Learning")

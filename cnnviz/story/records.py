@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from cnnviz.core.arrays import Array
 from cnnviz.core.layers import Crop, LayerTrace, Pad
+from cnnviz.core.network import Trace
+from cnnviz.core.terms import Cell
 from cnnviz.core.window import Window
 from cnnviz.story.caching import cached_while_alive
 
@@ -40,3 +42,9 @@ def inner_corner(record: LayerTrace) -> tuple[int, int] | None:
 def has_maps(array: Array) -> bool:
     """Maps of a single cell count as a row of numbers."""
     return array.ndim == 3 and array.size > len(array)
+
+
+def is_stamped(trace: Trace, cell: Cell) -> bool:
+    """Whether it is an output of a transposed convolution."""
+    layer, role, _ = cell.tensor
+    return role == "output" and layer in trace and trace[layer].layer.stamps

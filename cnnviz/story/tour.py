@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from cnnviz.core.layers.topic import Scene
-from cnnviz.story.story import Playhead, Story
+from cnnviz.story.frame import Playhead
+from cnnviz.story.story import Story
 from cnnviz.story.timeline import Segment
 
 # Seconds for one step taken slowly, the first time that its kind of scene is met.

@@ -18,7 +18,8 @@ from cnnviz.core.optimizers import Optimizer
 from cnnviz.paint.closeup import draw_closeup
 from cnnviz.paint.scales import Scales
 from cnnviz.story.equations import Shown, step_lines
-from cnnviz.story.story import Playhead, Story
+from cnnviz.story.frame import Playhead
+from cnnviz.story.story import Story
 from cnnviz.workbench.explore.sandbox import Sandbox, sandbox_setup
 from cnnviz.workbench.explore.setup import run
 from tests import strategies

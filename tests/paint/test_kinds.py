@@ -17,7 +17,7 @@ from cnnviz.paint.scenes import PAINTERS
 from cnnviz.paint.theme import LIGHT
 from cnnviz.story import code, timeline
 from cnnviz.story.equations import Shown
-from cnnviz.story.story import Focus
+from cnnviz.story.frame import Focus
 from tests.paint.test_scenes import ROOM, STORIES, closeup, painted, story_of, text_faults
 
 pytestmark = pytest.mark.usefixtures("qapp")

@@ -29,9 +29,10 @@ from cnnviz.paint.overview.columns import LayoutRequest
 from cnnviz.paint.overview.heads import heads_of
 from cnnviz.paint.overview.planner import lay_out
 from cnnviz.paint.scales import Scales
+from cnnviz.story.frame import Playhead
 from cnnviz.story.numbers import full
 from cnnviz.story.stages import stages_of
-from cnnviz.story.story import Playhead, Story
+from cnnviz.story.story import Story
 from cnnviz.workbench.explore.sandbox import Sandbox, sandbox_setup
 from cnnviz.workbench.explore.setup import run
 from tests import strategies

@@ -27,8 +27,9 @@ from cnnviz.paint.closeup import SMALLEST, draw_closeup, words_for
 from cnnviz.paint.scales import Scales
 from cnnviz.paint.theme import DARK, LIGHT
 from cnnviz.story.captions import symbols
+from cnnviz.story.frame import Focus, Playhead
 from cnnviz.story.numbers import number
-from cnnviz.story.story import Focus, Playhead, Story
+from cnnviz.story.story import Story
 from tests import strategies
 
 pytestmark = pytest.mark.usefixtures("qapp")

@@ -19,7 +19,8 @@ from cnnviz.core.update import update
 from cnnviz.files.samples import sample
 from cnnviz.story import code, tour
 from cnnviz.story.equations import Shown, update_lines
-from cnnviz.story.story import Focus, Story
+from cnnviz.story.frame import Focus
+from cnnviz.story.story import Story
 from tests import strategies
 
 

@@ -18,7 +18,7 @@ from cnnviz.course.lessons.sheets import change_sheet
 from cnnviz.course.lessons.state import State
 from cnnviz.course.lessons.training import training_of
 from cnnviz.errors import UserError
-from cnnviz.story.story import Focus
+from cnnviz.story.frame import Focus
 from cnnviz.workbench.board.draft import Draft
 from cnnviz.workbench.explore import commands
 from cnnviz.workbench.explore.bench import Place

@@ -16,7 +16,8 @@ from cnnviz.course.lessons.schema import Headings, Panel, View
 from cnnviz.course.lessons.training import Training
 from cnnviz.errors import UserError
 from cnnviz.files.networks.architectures import Design
-from cnnviz.story.story import Frame, Story
+from cnnviz.story.frame import Frame
+from cnnviz.story.story import Story
 from cnnviz.workbench.board.draft import Draft
 from cnnviz.workbench.explore.bench import Place
 from cnnviz.workbench.explore.setup import Outcome, Setup, run

@@ -15,7 +15,8 @@ from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import add_item
 from cnnviz.paint.canvas import Hit
 from cnnviz.paint.deep_map import MAP_ACTIONS, OPEN_PICTURE, after_click
-from cnnviz.story.story import Focus, Frame, Story
+from cnnviz.story.frame import Focus, Frame
+from cnnviz.story.story import Story
 from cnnviz.story.topics import WITH_FILTER
 from cnnviz.workbench.explore import commands, spot_commands
 from cnnviz.workbench.explore.questions import filter_target, nudge_target

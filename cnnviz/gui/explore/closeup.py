@@ -26,7 +26,7 @@ from cnnviz.paint.deep_map import draw_deep_map
 from cnnviz.paint.maps import mark
 from cnnviz.paint.scenes.why import SWITCH_CELLS
 from cnnviz.story import captions
-from cnnviz.story.story import Frame
+from cnnviz.story.frame import Frame
 from cnnviz.story.timeline import Segment
 from cnnviz.workbench.explore.questions.mapping import MapAnswer
 

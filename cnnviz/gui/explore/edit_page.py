@@ -23,8 +23,9 @@ from cnnviz.gui.widgets import (
     menu_button,
     row,
 )
+from cnnviz.story.frame import Focus
 from cnnviz.story.numbers import full, parse_number
-from cnnviz.story.story import Focus, Story
+from cnnviz.story.story import Story
 from cnnviz.workbench.explore import commands
 from cnnviz.workbench.explore.questions import filter_target, nudge_target
 

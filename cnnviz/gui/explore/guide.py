@@ -8,8 +8,9 @@ from cnnviz.gui.explore.player import Player
 from cnnviz.gui.jobs import NewestJob
 from cnnviz.gui.session import Session
 from cnnviz.story import narration
-from cnnviz.story.narration import CHAPTERS, Beat
-from cnnviz.story.story import NO_FOCUS
+from cnnviz.story.beats import Beat
+from cnnviz.story.frame import NO_FOCUS
+from cnnviz.story.narration import CHAPTERS
 
 
 class Guide(QObject):

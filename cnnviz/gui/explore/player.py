@@ -8,8 +8,8 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from cnnviz.gui.session import Session
 from cnnviz.story import tour
-from cnnviz.story.narration import Beat
-from cnnviz.story.story import Playhead
+from cnnviz.story.beats import Beat
+from cnnviz.story.frame import Playhead
 from cnnviz.story.timeline import Segment
 
 

@@ -31,7 +31,7 @@ from cnnviz.gui.widgets import (
     row,
 )
 from cnnviz.paint.deep_map import THUMBNAILS_TIP
-from cnnviz.story.story import Focus
+from cnnviz.story.frame import Focus
 from cnnviz.workbench.explore import commands
 from cnnviz.workbench.explore.inquiry import ANY_OTHER
 from cnnviz.workbench.explore.questions.detects import DetectsAnswer

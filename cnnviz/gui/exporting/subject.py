@@ -41,7 +41,7 @@ from cnnviz.gui.exporting.selection import (
 )
 from cnnviz.gui.slides import Slide
 from cnnviz.paint.overview import home_of
-from cnnviz.story.story import Frame
+from cnnviz.story.frame import Frame
 
 if TYPE_CHECKING:
     from cnnviz.core.training import Snapshot

@@ -8,7 +8,7 @@ from cnnviz.course.lessons.schema import Change
 from cnnviz.gui.explore.player import Player
 from cnnviz.gui.workspace import Workspace
 from cnnviz.story import tour
-from cnnviz.story.story import GLIDE
+from cnnviz.story.frame import GLIDE
 
 STEP_MILLISECONDS, PULSE_MILLISECONDS = 1600, 3600
 # Into a step: the window is in its place, and rounding cannot yet let the first term through.

@@ -44,8 +44,8 @@ from cnnviz.paint.overview.stacks import (
 from cnnviz.paint.scales import Scales
 from cnnviz.paint.words import draw_word_list
 from cnnviz.story.channels import meanings
+from cnnviz.story.frame import Frame
 from cnnviz.story.stages import Opened
-from cnnviz.story.story import Frame
 from cnnviz.story.words import words_of
 
 # A layer and one of its channels.

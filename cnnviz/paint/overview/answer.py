@@ -13,7 +13,7 @@ from cnnviz.paint.pictures import heat_over_input
 from cnnviz.paint.scales import Scales, image_of
 from cnnviz.paint.theme import Theme
 from cnnviz.story.caching import cached_while_alive
-from cnnviz.story.channels import colour_names
+from cnnviz.story.channels import colour_names, first_name
 from cnnviz.story.equations import shown_probability
 from cnnviz.story.numbers import full, percent
 from cnnviz.story.stages import is_row
@@ -46,7 +46,7 @@ def draw_bar(
         words = QRectF(row.left(), row.center().y() - 15, row.width(), 17)
         bar = QRectF(row.left(), round(words.bottom() + 1), row.width(), 9)
         named = words.adjusted(0, 0, -text_width(number, SMALL, wins) - 5, 0)
-        canvas.text(named, name.split(", ")[0], size, bold=wins, align="left")
+        canvas.text(named, first_name(name), size, bold=wins, align="left")
     else:
         words, indent = row, max(16, text_width(name, size, True) + 5)
         thickness = min(16, round(0.62 * row.height()))

@@ -199,7 +199,9 @@ class _Planner:
             return sizes.ladder_of_some(self._room_for_maps(slot, room), 5, 1, fewest_rows=4)
         if self._wants_all(slot):
             shape = self._offered(slot)
-            ladder = sizes.ladder_of_all(shape, room)
+            ladder = sizes.ladder_of_all(
+                shape, room, bool(slot.path[1:]) and not self.request.is_still
+            )
             if self.request.opened and shape[0] < slot.shape[0]:
                 # A stage that is cut short leaves the width to the one that is open.
                 return [rung for rung in ladder if rung.side <= sizes.AMPLE]

@@ -81,7 +81,7 @@ def ladder_of_some(
 
 
 @lru_cache(maxsize=64)
-def ladder_of_all(shape: Shape, room: int) -> list[Rung]:
+def ladder_of_all(shape: Shape, room: int, is_open: bool) -> list[Rung]:
     """For a layer of few maps. Showing them all comes before any map's being large."""
     count, *cells = shape
     stretch = math.sqrt(aspect_of(cells))
@@ -90,7 +90,7 @@ def ladder_of_all(shape: Shape, room: int) -> list[Rung]:
     sized = {(min(int(_filling(room, down) * stretch), LARGEST), a, down) for a, down in grids}
     tallest = int(_filling(room, count) * stretch)
     sized |= {(side, 1, count) for side in range(readable, min(tallest, LARGEST), 8)}
-    if tallest >= AMPLE:  # In a very tall room, two abreast need not fill the height.
+    if is_open and tallest >= AMPLE:  # In a very tall room, two abreast need not fill the height.
         down = math.ceil(count / 2)
         widest = min(int(_filling(room, down) * stretch), LARGEST)
         sized |= {(side, 2, down) for side in range(3 * tallest // 2, widest, 8)}

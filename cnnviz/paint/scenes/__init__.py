@@ -24,7 +24,7 @@ from cnnviz.paint.scenes import (
     words,
 )
 from cnnviz.paint.scenes.stage import Stage
-from cnnviz.story.story import Frame
+from cnnviz.story.frame import Frame
 
 PAINTERS: dict[Scene, Callable[[Stage], None]] = {
     Scene.TERMS: terms.terms,

@@ -12,6 +12,7 @@ from cnnviz.paint.scales import Scales, image_of
 from cnnviz.paint.scenes import panels
 from cnnviz.paint.theme import Theme
 from cnnviz.story.caching import cached_while_alive
+from cnnviz.story.channels import class_name
 from cnnviz.story.numbers import full, number, percent
 from cnnviz.workbench.explore.questions.detects import (
     PATCHES,
@@ -29,7 +30,7 @@ MOST_CLASSES = 4
 def detects_subject(answer: DetectsAnswer, network: Network) -> str:
     architecture = network.architecture
     if answer.layer == architecture.scores_layer and architecture.class_count:
-        return f"the class “{panels.short_name(network, answer.channel)}”"
+        return f"the class “{class_name(network, answer.channel)}”"
     return f"{answer.layer}, {_kind(architecture[answer.layer])} {answer.channel}"
 
 
@@ -44,9 +45,9 @@ def detects_sentence(answer: DetectsAnswer, network: Network) -> str:
         return made
     on, off, _ = answer.ablation
     was, now = int(on.argmax()), int(off.argmax())
-    name = f"“{panels.short_name(network, was)}”"
+    name = f"“{class_name(network, was)}”"
     if was != now:
-        return f"{made} Without it, {name} becomes “{panels.short_name(network, now)}”."
+        return f"{made} Without it, {name} becomes “{class_name(network, now)}”."
     if off[was] > on[was] - 0.02:
         return f"{made} Without it, {name} is still {percent(off[was])} (one alone seldom decides)."
     return f"{made} Without it, {name} falls from {percent(on[was])} to {percent(off[was])}."
@@ -144,7 +145,7 @@ def _draw_ablation(canvas: Canvas, room: QRectF, ablation: Ablation, network: Ne
         change = f"{percent(on[label])} → {percent(off[label])}"
         start = canvas.text(line, change, SMALL, align="right").left()
         named = QRectF(line.left(), line.top(), start - line.left() - 4, line.height())
-        canvas.text(named, panels.short_name(network, label), BODY, bold=not place, align="left")
+        canvas.text(named, class_name(network, label), BODY, bold=not place, align="left")
         bars = ((on, theme.tint(theme.forward, 0.4)), (off, theme.forward))
         for row, (shares, colour) in enumerate(bars):
             bar = QRectF(line.left(), line.bottom() + 1 + 9 * row, line.width(), 8)

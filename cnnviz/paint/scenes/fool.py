@@ -14,6 +14,7 @@ from cnnviz.paint.grids import draw_legend
 from cnnviz.paint.plots import Plot
 from cnnviz.paint.scales import Scale, Scales, rgb_colours
 from cnnviz.paint.scenes import panels
+from cnnviz.story.channels import class_name
 from cnnviz.story.numbers import number, percent
 from cnnviz.workbench.explore.questions.fool import FoolAnswer
 
@@ -23,7 +24,7 @@ GAP = 34
 def fool_subject(answer: FoolAnswer, network: Network) -> str:
     if answer.target is None:
         return "into any other answer"
-    return f"into “{panels.short_name(network, answer.target)}”"
+    return f"into “{class_name(network, answer.target)}”"
 
 
 def fool_sentence(answer: FoolAnswer, network: Network) -> str:
@@ -39,7 +40,7 @@ def fool_sentence(answer: FoolAnswer, network: Network) -> str:
     allowed = _in_levels(answer.epsilon)
     most += "." if allowed == _in_levels(moved) else f", though {allowed} was allowed."
     saved = int(attempt.reopened.argmax())
-    name = f"“{panels.short_name(network, saved)}” ({percent(attempt.reopened[saved])})"
+    name = f"“{class_name(network, saved)}” ({percent(attempt.reopened[saved])})"
     if answer.has_worked:
         return f"Fooled. {most} Saved as PNG, it would still be {name}."
     advice = "Try a greater strength" + (", or many steps." if len(answer.steps) == 2 else ".")
@@ -84,7 +85,7 @@ def _draw_answer(
     canvas: Canvas, room: QRectF, network: Network, probabilities: Array, colour: str
 ) -> None:
     winner, line = int(probabilities.argmax()), panels.under(room, 0, 24)
-    text = f"“{panels.short_name(network, winner)}”  {percent(probabilities[winner])}"
+    text = f"“{class_name(network, winner)}”  {percent(probabilities[winner])}"
     sizes = (size for size in (LARGE + 3, LARGE) if text_width(text, size, True) <= line.width())
     canvas.text(line, text, next(sizes, SMALL), colour, bold=True)
 
@@ -121,7 +122,7 @@ def _draw_steps(canvas: Canvas, area: QRectF, answer: FoolAnswer, network: Netwo
         plot.line(steps, 100 * shares[:, label], colour, 2.5)
         plot.dot(answer.step, 100 * shares[answer.step, label], colour)
         room = key if is_first else key.translated(key.width() + 4, 0)
-        name = f"“{panels.short_name(network, label)}”"
+        name = f"“{class_name(network, label)}”"
         canvas.text(room, name, SMALL, colour, True, "left" if is_first else "right")
 
     def hit(_: int, half: int) -> Hit:

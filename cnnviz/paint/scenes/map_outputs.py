@@ -33,7 +33,7 @@ def gradient(stage: Stage) -> None:
 def loss(stage: Stage) -> None:
     trace, area = stage.trace, _above_equation(stage)
     by_entropy = trace.loss_name == "cross_entropy"
-    shares = _loss_at_each_cell(trace)
+    shares = pixel_losses(trace)
     title = "Loss at each pixel, −ln p" if by_entropy else "½ miss² at each cell"
     cost = _worked(title, shares, saturating("value", shares, 0.98))
     if by_entropy:
@@ -64,8 +64,8 @@ def _above_equation(stage: Stage) -> QRectF:
 
 
 @cached_while_alive
-def _loss_at_each_cell(trace: Trace) -> Array:
-    """Over all the channels."""
+def pixel_losses(trace: Trace) -> Array:
+    """Added up over the channels. In cross-entropy, a class's weight stands in the target."""
     target = trace.array(TARGET)
     if trace.loss_name == "cross_entropy":
         return frozen(-(target * trace.log_probabilities).sum(axis=0))

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from PySide6.QtCore import QRectF
 
 from cnnviz.core.arrays import Array
-from cnnviz.core.network import Network
 from cnnviz.core.terms import PICTURE
 from cnnviz.paint.canvas import BODY, LINE, SMALL, Canvas, fitted, text_width
 from cnnviz.paint.scales import Scale, Scales, rgb_colours
@@ -75,8 +74,3 @@ def level_colours(levels: Array, scales: Scales, theme: Theme) -> Array:
         return rgb_colours(levels)
     ramp = scales.of(PICTURE).ramp.replace("value", "grey")
     return Scale(ramp, 0, 1).colours(levels.mean(axis=0), theme)
-
-
-def short_name(network: Network, label: int) -> str:
-    """ImageNet gives a class several names: "tabby, tabby cat"."""
-    return network.class_names[label].split(", ")[0]

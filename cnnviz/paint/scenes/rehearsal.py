@@ -7,6 +7,7 @@ from PySide6.QtCore import QRectF
 
 from cnnviz.paint.canvas import Canvas
 from cnnviz.paint.scales import Scales
+from cnnviz.story.channels import class_name
 from cnnviz.story.numbers import counted, percent
 from cnnviz.story.rehearsal import Rehearsal, rough_loss
 from cnnviz.story.words import words_of
@@ -43,7 +44,7 @@ def draw_rehearsal(
     highest = np.max([each.probabilities for each in traces], axis=0)
     highest[trace.label] = 1
     units = sorted(np.argsort(-highest)[:MOST_BARS].tolist())
-    names = [trace.network.class_names[unit].split(", ")[0] for unit in units]
+    names = [class_name(trace.network, unit) for unit in units]
     indent = 40 if max(map(len, names)) <= 2 else 170
     for place, (unit, name) in enumerate(zip(units, names, strict=True)):
         row = line.translated(0, 74 + place * (PITCH + 8))

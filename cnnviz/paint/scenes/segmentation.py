@@ -14,10 +14,9 @@ from cnnviz.paint.grids import LEGEND
 from cnnviz.paint.marks import mask_colours
 from cnnviz.paint.scales import Scales, saturating
 from cnnviz.paint.scenes import spot as spots
-from cnnviz.paint.scenes.map_outputs import SHARE
+from cnnviz.paint.scenes.map_outputs import SHARE, pixel_losses
 from cnnviz.paint.scenes.panels import TITLE
 from cnnviz.paint.scenes.stage import EQUATION, Stage
-from cnnviz.story.caching import cached_while_alive
 from cnnviz.story.equations import Line, Shown, equation, shown_loss, shown_probability
 from cnnviz.story.findings import aim_of, answer_text, overlap_of, truth_of
 from cnnviz.story.numbers import percent
@@ -37,12 +36,6 @@ def pixels_sentence(story: Story) -> str:
         f"would score {percent(overlap.lazy_accuracy)}. IoU counts only the others, and is "
         f"{overlap.iou:.2f}. Click any pixel; the orange line is its receptive field."
     )
-
-
-@cached_while_alive
-def pixel_losses(trace: Trace) -> Array:
-    """Weight × −ln p, as a class's weight stands in the target."""
-    return np.asarray(-(trace.array(TARGET) * trace.log_probabilities).sum(axis=0))
 
 
 def draw_pixels(

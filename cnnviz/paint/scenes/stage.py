@@ -27,8 +27,8 @@ from cnnviz.paint.maps import (
 from cnnviz.paint.scales import UNCOLOURED, Scale, Scales, around_zero
 from cnnviz.story.channels import channel_name
 from cnnviz.story.equations import Line, Shown, shown_cell
+from cnnviz.story.frame import Frame
 from cnnviz.story.records import has_maps, window_of
-from cnnviz.story.story import Frame
 
 GUTTER = 22
 EQUATION = 28

@@ -11,8 +11,9 @@ from cnnviz.paint.canvas import Hit
 from cnnviz.paint.grids import Grid, hit_of
 from cnnviz.paint.scales import Scale
 from cnnviz.paint.scenes.stage import Stage
+from cnnviz.story.channels import first_name
 from cnnviz.story.equations import shown_factor
-from cnnviz.story.story import Frame
+from cnnviz.story.frame import Frame
 
 COLUMN = 54
 
@@ -79,4 +80,4 @@ def heads_of(stage: Stage, tensor: ArrayRef | None) -> Callable[[int], str]:
         return str
     if tensor.layer not in (trace.scores.layer, trace.last.name):
         return str
-    return lambda unit: names[unit].split(", ")[0]
+    return lambda unit: first_name(names[unit])

@@ -12,7 +12,7 @@ from cnnviz.paint.theme import Theme
 from cnnviz.story import code
 from cnnviz.story.captions import symbols
 from cnnviz.story.equations import step_lines
-from cnnviz.story.story import Frame
+from cnnviz.story.frame import Frame
 
 
 def draw_formula_view(canvas: Canvas, rect: QRectF, frame: Frame) -> None:

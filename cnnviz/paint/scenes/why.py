@@ -25,6 +25,7 @@ from cnnviz.paint.scales import Scale, Scales, saturating
 from cnnviz.paint.scenes import panels, spot
 from cnnviz.paint.theme import Theme
 from cnnviz.story.caching import cached_while_alive
+from cnnviz.story.channels import first_name
 from cnnviz.story.numbers import full, number, percent
 from cnnviz.workbench.explore.questions.why import CHANCE, METHODS, Heat, WhyAnswer, ground_of
 
@@ -88,7 +89,7 @@ FIELD = MethodWords(
 
 def why_subject(answer: WhyAnswer, network: Network) -> str:
     scores = [score for score in (answer.label, answer.rival) if score is not None]
-    return " and not ".join(f"“{name_of(network, score).split(', ')[0]}”" for score in scores)
+    return " and not ".join(f"“{first_name(name_of(network, score))}”" for score in scores)
 
 
 def why_sentence(answer: WhyAnswer, network: Network) -> str:

@@ -13,9 +13,9 @@ from cnnviz.paint.scales import for_shares
 from cnnviz.paint.scenes.stage import EQUATION, Stage
 from cnnviz.paint.words import draw_sides, draw_words
 from cnnviz.story.equations import Line, Shown, equation, shown_factor
+from cnnviz.story.frame import Frame
 from cnnviz.story.numbers import number
 from cnnviz.story.records import window_of
-from cnnviz.story.story import Frame
 from cnnviz.story.words import follows_words, words_of
 from cnnviz.workbench.explore.questions.words import Favourites, LikesAnswer, WordsAnswer
 

@@ -12,7 +12,8 @@ from cnnviz.core.architecture import Architecture
 from cnnviz.core.terms import Cell
 from cnnviz.errors import UserError
 from cnnviz.files.sounds import Sound
-from cnnviz.story.story import NO_FOCUS, Focus, Frame, Playhead, Story
+from cnnviz.story.frame import NO_FOCUS, Focus, Frame, Playhead
+from cnnviz.story.story import Story
 from cnnviz.workbench.explore.inquiry import Inquiry
 from cnnviz.workbench.explore.setup import Outcome, Setup, run
 from cnnviz.workbench.history import History

@@ -1,7 +1,7 @@
 """Questions about a pass that take a while to answer, a module for each."""
 
 from cnnviz.errors import UserError
-from cnnviz.story.story import Frame
+from cnnviz.story.frame import Frame
 from cnnviz.workbench.explore.bench import Place
 from cnnviz.workbench.explore.inquiry import Inquiry
 from cnnviz.workbench.explore.questions.detects import (

@@ -22,7 +22,7 @@ from cnnviz.errors import UserError
 from cnnviz.files.prepare import brightness, scaled
 from cnnviz.files.samples import PHOTOS, sample, samples_for
 from cnnviz.files.storage.reading import as_text
-from cnnviz.story.story import Frame
+from cnnviz.story.frame import Frame
 from cnnviz.workbench.explore.commands import channel_of, is_off
 from cnnviz.workbench.explore.feature_pictures import looks_for
 from cnnviz.workbench.explore.questions.searching import Part, Question, Search, Show

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from cnnviz.core.analysis.gradient_check import Nudge, can_nudge, nudge
 from cnnviz.core.arrays import Progress
 from cnnviz.core.terms import INPUT, PICTURE, ArrayRef, Cell
-from cnnviz.story.story import Frame, Story
+from cnnviz.story.frame import Frame
+from cnnviz.story.story import Story
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,7 +37,7 @@ from cnnviz.paint.canvas import Canvas, Hit, text_width
 from cnnviz.paint.maps import mark
 from cnnviz.paint.scales import Scales
 from cnnviz.paint.scenes.stage import nearest_step
-from cnnviz.story.story import Focus
+from cnnviz.story.frame import Focus
 from cnnviz.workbench.explore import commands
 
 if TYPE_CHECKING:

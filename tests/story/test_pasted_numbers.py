@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cnnviz.errors import UserError
-from cnnviz.story.blocks import read_block
+from cnnviz.story.pasted_numbers import read_block
 
 BLOCK = np.array([[1, -2, 0.5], [4, 5, 60]])
 
