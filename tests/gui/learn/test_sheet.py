@@ -179,3 +179,9 @@ def test_the_caption_asks_for_typing_where_one_number_is_to_be_changed(window):
 def test_whole_pixels_are_written_without_decimals(window):
     page = open_step(window, "pictures-are-numbers", "What the network is given")
     assert {"84", "185", "159", "222", "67", "72"} <= words_in(page.director.figure)
+
+
+def test_a_sheet_that_is_being_exported_outlasts_its_step(window):
+    figure = open_step(window, "convolution", "A row on your own").director.figure
+    open_step(window, "design-your-own", "The challenge")
+    assert words_in(figure) == {"The lesson has left this figure."}

@@ -93,9 +93,12 @@ class LessonFigure(Painted):
         return min(self.width() / width, self.height() / height, LARGEST_ZOOM) or 1.0
 
     def draw(self, canvas: Canvas, rect: QRectF) -> None:
-        state = self.director.observe()
+        # An export may still ask for it when the lesson has gone on to a step with another view.
+        is_staged = self.director.figure is self
+        state = self.director.observe() if is_staged else None
         if state is None or state.outcome.story is None:
-            problem = state.outcome.problem if state else "Running the network…"
+            waiting = "Running the network…" if is_staged else "The lesson has left this figure."
+            problem = state.outcome.problem if state else waiting
             canvas.paragraph(rect, problem, 16, canvas.theme.muted, "centre")
             return
         sentence = self.draw_state(canvas, rect.adjusted(8, 8, -8, -CAPTION - 8), state)
