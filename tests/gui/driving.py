@@ -105,7 +105,10 @@ def stale_pictures(window):
     shown = [each for each in window.findChildren(Painted) if each.isVisible()]
     for painted in shown:
         painted._stills.clear()
-    difference = np.abs(levels_of(on_screen) - levels_of(window.grab().toImage())).max(axis=2)
+    before, afresh = levels_of(on_screen), levels_of(window.grab().toImage())
+    if np.array_equal(before, afresh):
+        return []
+    difference = np.abs(before - afresh).max(axis=2)
     differs = difference > 0
     if window.is_learning:
         # Where it repaints just the shape of a ring, Qt rounds edges differently: hairlines differ.

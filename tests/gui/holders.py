@@ -5,6 +5,8 @@ import sys
 from collections import Counter, deque
 from types import FunctionType, MethodType, ModuleType
 
+import numpy as np
+
 
 def holders_of(is_wanted, most=3):
     """The shortest chains of references that lead to such an object from where one can start: a
@@ -36,6 +38,21 @@ def holders_of(is_wanted, most=3):
             leads_to |= dict.fromkeys(new, place)
             waiting.extend(new)
     return chains
+
+
+def largest_arrays(most=3):
+    """The megabytes of arrays in each of the objects that hold most, and what keeps those."""
+    gc.unfreeze()
+    sizes = Counter({id(thing): _bytes_in(thing) for thing in gc.get_objects()})
+    for place, size in sizes.most_common(most):
+        yield size >> 20, *holders_of(lambda thing, place=place: id(thing) == place, most=1)
+
+
+def _bytes_in(thing):
+    """The collector does not list arrays, nor the tuples and dicts that hold nothing else."""
+    if type(thing) is np.ndarray:
+        return thing.nbytes
+    return sum(_bytes_in(held) for held in gc.get_referents(thing) if not gc.is_tracked(held))
 
 
 def _name(thing, held):

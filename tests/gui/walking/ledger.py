@@ -1,6 +1,6 @@
 """An account of what a walk has made, kept apart from the code that stores it.
 
-A typed number, a drawing or a design is owed from the moment that it is made until the user types
+A typed number or text, a drawing or a design is owed from when it is made until the user types
 over it, goes on with it, undoes it or removes it. Whatever My work has listed must stay listed.
 """
 
@@ -10,6 +10,7 @@ from unittest import mock
 import numpy as np
 
 from cnnviz.core.terms import PICTURE
+from cnnviz.files.storage.places import user_folder
 from cnnviz.gui.explore.work import ExploreWork
 from cnnviz.gui.my_work.dialog import MyWorkDialog, read_lines, work_kinds
 from cnnviz.gui.train.driver import Driver
@@ -28,6 +29,10 @@ def drawing_of(setup):
     return "drawing", tuple(np.array(stroke, float).tobytes() for stroke in setup.strokes or ())
 
 
+def text_of(setup):
+    return "text", setup.source if isinstance(setup.source, str) else ""
+
+
 def design_of(draft):
     return "design", repr((draft.input_shape, draft.layers))
 
@@ -42,7 +47,9 @@ def number_of(setup, cell):
 
 
 def holds(setup, thing):
-    return thing == (number_of(setup, thing[1]) if thing[0] == "number" else drawing_of(setup))
+    if thing[0] == "number":
+        return thing == number_of(setup, thing[1])
+    return thing == (text_of if thing[0] == "text" else drawing_of)(setup)
 
 
 def _family(kind):
@@ -54,6 +61,16 @@ class Ledger:
     def __init__(self):
         self.owed, self.listed = set(), set()
         self.made = self.removed = 0
+        # Explore's pieces as they were last read, by their keys and times of writing.
+        self._read = {}
+
+    def forget_readings(self):
+        """A piece's weights lie in a file that it shares, so now and then all is read afresh."""
+        self._read = {}
+
+    def forgive(self):
+        """For another user's folder, or once a loss has been reported."""
+        self.owed, self.listed = set(), set()
 
     def check(self, window):
         """Against the disk as it is. Nothing is written first."""
@@ -70,7 +87,9 @@ class Ledger:
         self.listed |= {("Run", run.state.key) for run in runs if run and run.state.step}
 
     def _missing(self):
-        setups = [stored.read(key)[0] for key in stored.all_keys()]
+        pieces = [(key, (user_folder() / key).stat().st_mtime_ns) for key in stored.all_keys()]
+        self._read = {each: self._read.get(each) or stored.read(each[0])[0] for each in pieces}
+        setups = self._read.values()
         designs = {design_of(entry.decoded()) for entry in read_designs().designs.values()}
         return {each for each in self.owed - designs if not any(holds(s, each) for s in setups)}
 
@@ -93,6 +112,12 @@ class Ledger:
             yield
             if bench.edit_listeners and strokes:
                 self._trade(drawing_of(old), drawing_of(bench.setup))
+
+        def write(bench, text, *_, **__):
+            old = bench.setup
+            yield
+            if bench.edit_listeners and text.strip():
+                self._trade(text_of(old), text_of(bench.setup))
 
         def edit(board, *_, **__):
             old = board.draft
@@ -135,6 +160,7 @@ class Ledger:
             for owner, name, around in (
                 (commands, "set_number", set_number),
                 (commands, "draw", draw),
+                (commands, "write", write),
                 (Board, "edit", edit),
                 *((Workbench, name, undo_on_bench) for name in ("undo", "redo")),
                 *((Board, name, undo_on_board) for name in ("undo", "redo")),
