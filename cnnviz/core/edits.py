@@ -24,9 +24,13 @@ CLASSIC_FILTERS: dict[str, Array] = {
 }
 
 
-def with_cell(array: Array, at: tuple[int | slice, ...], value: float | Array) -> Array:
+def require_float32(value: float | Array) -> None:
     if not (np.abs(value) <= np.finfo(np.float32).max).all():
         raise UserError(f"{value} is too large, or not a number.")
+
+
+def with_cell(array: Array, at: tuple[int | slice, ...], value: float | Array) -> Array:
+    require_float32(value)
     changed = array.copy()
     changed[at] = value
     return frozen(changed)

@@ -4,8 +4,9 @@
 
 It prints a row of JSON for each, which `everything` ranks. The window is 1440 × 900; set
 QT_SCALE_FACTOR=2 for a dense screen. Of a continuous action, the time is the 95th percentile from
-an event to the end of its repaint. Of a one-off action, it is the longest that no click would be
-heard, and "result" is the wait until all its work is done. `--cpu` counts processor time.
+an event to the end of its repaint, among those that cause one. Of a one-off action, it is the
+longest that no click would be heard, and "result" is the wait until all its work is done. `--cpu`
+counts processor time.
 """
 
 import argparse
@@ -19,7 +20,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PySide6.QtCore import QEvent, QPointF
+from PySide6.QtCore import QEvent, QObject, QPointF
 from PySide6.QtWidgets import QApplication, QSlider
 
 import cnnviz
@@ -318,6 +319,14 @@ def start_on(window, network, in_steps):
     window.banner.hide()
 
 
+class Repaints(QObject):
+    count = 0
+
+    def eventFilter(self, watched, event):
+        self.count += event.type() == QEvent.Type.UpdateRequest
+        return False
+
+
 def timed(window, act, waits, cpu):
     """The longest turn of the event loop, and the time for all of them."""
     own, whole = (time.thread_time, time.process_time) if cpu else (time.perf_counter,) * 2
@@ -337,6 +346,7 @@ def timed(window, act, waits, cpu):
 def rows(window, folder, options):
     sizes = {"small": 1, "large": 10}
     inputs = {size: Inputs(folder / size, options.seed, times) for size, times in sizes.items()}
+    window.installEventFilter(repaints := Repaints())
     for title, (network, in_steps, feature, *budgets) in FEATURES.items():
         name = f"window: {title}"
         if options.words and not any(word in name for word in options.words):
@@ -344,7 +354,11 @@ def rows(window, folder, options):
         for (size, given), budget in zip(inputs.items(), budgets, strict=False):
             given.folder.mkdir(exist_ok=True)
             start_on(window, given.net if network == "deep" else cnnviz.load(network), in_steps)
-            times = [timed(window, act, budget, options.cpu) for act in feature(window, given)]
+            times = []
+            for act in feature(window, given):
+                before, spent = repaints.count, timed(window, act, budget, options.cpu)
+                if budget or repaints.count > before:
+                    times.append(spent)
             blocks, waits = np.transpose(times)
             if budget:
                 yield name, size, blocks.max(), ONE_OFF_BUDGET

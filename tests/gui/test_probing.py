@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QFileDialog
 
 import cnnviz
 from cnnviz.core.analysis import features
+from cnnviz.gui import session
 from cnnviz.gui.explore import asker, tile_filler
 from cnnviz.workbench.explore import commands
 from cnnviz.workbench.explore.feature_pictures import kept_picture
@@ -49,14 +50,14 @@ def test_fooling_is_watched_saved_and_opened(window, bench, explore, tmp_path):
 def test_tiles_fill_only_at_rest_and_a_click_asks_about_one(first_window, qtbot, monkeypatch):
     window, bench = first_window, first_window.session.bench
     overview, network = window.explore.overview, cnnviz.load("photos")
-    monkeypatch.setattr(tile_filler, "QUIET", 1000)
+    monkeypatch.setattr(session, "QUIET_SECONDS", 1000)
     commands.open_network(bench, network)
     settle(window)
     qtbot.wait(150)
     tiles = overview.overview.tiles
     assert len(tiles) > 3 and not overview.filler.pictures
 
-    monkeypatch.setattr(tile_filler, "QUIET", 0)
+    monkeypatch.setattr(session, "QUIET_SECONDS", 0)
     bench.look()
     qtbot.waitUntil(
         lambda: all(kept_picture(network, *t) is not None for t in tiles), timeout=90_000

@@ -192,12 +192,12 @@ def test_words_are_tinted_by_a_worker_and_a_new_word_waits_for_it(window, bench)
     pick(window, "sentiment")
     page = window.findChild(TextPage)
     page.box.setPlainText("A dull film")
-    settle(window)
+    wait_until(lambda: page.picture.tints and page.picture.tints.trace is bench.story.trace)
     old, effects = page.picture.tints, word_effects(bench.story.trace, 1)
     assert old.of_words_kept_in(bench.story.trace).tolist() == effects.tolist()
     page.box.setPlainText("A wonderful film indeed")
     assert old.of_words_kept_in(bench.story.trace).tolist() == [effects[0], 0, effects[2], 0]
-    settle(window)
+    wait_until(lambda: page.picture.tints is not old)
     assert page.picture.tints.effects[1] > 0 > effects[1]
 
 

@@ -97,9 +97,8 @@ class InputPanel(QWidget):
             self._row.removeWidget(part)
         for make, words in wanted.items():
             if make not in self._parts:
-                titled = column(title := label(kind="brand"), made := make(self.session))
+                titled = column(title := label(kind="brand"), make(self.session))
                 titled.setStretch(1, 1)
-                set_text_size(made, 18)
                 self._parts[make] = holder(titled), title
             part, title = self._parts[make]
             title.setText(words)
@@ -195,5 +194,6 @@ class Presenter(BasePresenter):
         zoom = max(1, min(self.width() / 820, self.height() / 460))
         self.heading.enlarged = self.caption.enlarged = zoom
         self.track.enlarge(zoom / 1.3)
+        set_text_size(self.inputs, 12 * min(zoom, 2.3))
         self.heading.setFixedHeight(round(28 * zoom))
         self.caption.setFixedHeight(round(38 * zoom))

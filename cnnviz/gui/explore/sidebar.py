@@ -39,6 +39,7 @@ class Questions(QWidget):
             each.setCheckable(True)
             each.setProperty("kind", "question")
             each.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._offered: object = None
         self._pressed: Mode | None = None
         session.kind_changed.connect(self._offer)
         session.place_changed.connect(self._refresh)
@@ -50,6 +51,9 @@ class Questions(QWidget):
 
     def _offer(self) -> None:
         offered = questions_for(self.bench.setup)
+        if offered == self._offered:  # Or a detector's threshold would lay the window out again.
+            return
+        self._offered = offered
         for mode, each in self.buttons.items():
             self._grid.removeWidget(each)
             each.setVisible(mode in offered)

@@ -4,7 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from PySide6.QtCore import QRectF, QSignalBlocker, QSize
+from PySide6.QtCore import QRectF, QSignalBlocker, QSize, QTimer
 from PySide6.QtWidgets import QPlainTextEdit, QSizePolicy, QWidget
 
 from cnnviz.core.analysis.words import word_count, word_effects
@@ -21,6 +21,8 @@ from cnnviz.paint.words import draw_sides, draw_words
 from cnnviz.story.words import side_of, words_of
 from cnnviz.workbench.explore import commands
 
+# Milliseconds after a key until tinting starts. Any sooner, it would take the GIL from painting.
+PAUSE = 30
 # Of a longer text, the box shows only the start.
 MOST_LETTERS = 10_000
 
@@ -35,8 +37,9 @@ class Tints(NamedTuple):
         """A word that has changed since has no tint."""
         if newer.network is not self.trace.network:
             return None
-        effects = np.pad(self.effects, (0, newer.input.size - len(self.effects)))
-        return (effects * (newer.input == self.trace.input).ravel())[: word_count(newer.input)]
+        effects: Array = np.pad(self.effects, (0, newer.input.size - len(self.effects)))
+        effects[(newer.input != self.trace.input).ravel()] = 0
+        return effects[: word_count(newer.input)]
 
 
 def _tints_of(trace: Trace, progress: Progress) -> Tints:
@@ -50,7 +53,8 @@ class WordsPicture(Painted):
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         # Tinting takes a pass for each word, so a worker does it. Meanwhile, the last tints stay.
         self._job = NewestJob(session.jobs, one_at_a_time=True)
-        self._asked: Trace | None = None
+        self._pause = QTimer(self, singleShot=True, interval=PAUSE)
+        self._pause.timeout.connect(self._start_tinting)
         self.tints: Tints | None = None
         session.pass_changed.connect(self.update)
 
@@ -74,9 +78,13 @@ class WordsPicture(Painted):
         if self.tints and effects is not None:
             foot = QRectF(0, rect.bottom() - LINE, rect.width(), LINE)
             draw_sides(canvas, foot, trace.network.class_names, side_of(self.tints.trace), BODY)
-        if trace is not self._asked and trace.architecture.class_count:
-            self._asked = trace
-            self._job.start("", partial(_tints_of, trace), self._take)
+        if not (self.tints and self.tints.trace is trace):
+            self._pause.start()
+
+    def _start_tinting(self) -> None:
+        story = self.bench.story
+        if story and words_of(story.trace) and story.trace.architecture.class_count:
+            self._job.start("", partial(_tints_of, story.trace), self._take)
 
     def _take(self, tints: Tints) -> None:
         self.tints = tints

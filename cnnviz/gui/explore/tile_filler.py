@@ -15,8 +15,8 @@ from cnnviz.paint.overview import Channel
 from cnnviz.paint.scales import image_of, rgb_colours
 from cnnviz.workbench.explore.feature_pictures import kept_picture, looks_for
 
-# Seconds: of quiet after the last stroke or step, and between two sights of a growing picture.
-QUIET, GLIMPSE = 0.4, 0.25
+# Seconds between two sights of a growing picture.
+GLIMPSE = 0.25
 
 
 class TileFiller(QObject):
@@ -30,12 +30,9 @@ class TileFiller(QObject):
         self.pictures: dict[Channel, QImage] = {}
         self._network: Network | None = None
         self._wanted: set[Channel] = set()
-        self._quiet_from = 0.0
         # Jobs of its own, as nobody waits for these.
         self._job = NewestJob(Jobs(session.jobs), one_at_a_time=True)
         self._grew.connect(self._show, Qt.ConnectionType.QueuedConnection)
-        session.place_changed.connect(self._hold)
-        session.pointed_changed.connect(self._hold)
 
     def fill(self, network: Network, tiles: Mapping[Channel, QRectF]) -> None:
         """These and no others: the first stage's, which are quick, and then a row at a time."""
@@ -57,7 +54,7 @@ class TileFiller(QObject):
         def give_way(done: float) -> None:
             """To the pen, the pointer, the tour, and any work that the user has asked for."""
             progress(done)
-            while time.monotonic() < self._quiet_from or self.session.jobs.running:
+            while self.session.jobs.running or not self.session.is_at_rest:
                 time.sleep(0.05)
                 progress(done)
 
@@ -78,9 +75,6 @@ class TileFiller(QObject):
             give_way(0)
             levels = looks_for(network, *channel, give_way, partial(show, channel), threads=1)
             show(channel, levels, is_whole=True)
-
-    def _hold(self) -> None:
-        self._quiet_from = time.monotonic() + QUIET
 
     def _show(self, network: Network, channel: Channel, picture: QImage) -> None:
         if network is self._network:

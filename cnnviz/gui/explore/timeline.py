@@ -147,25 +147,22 @@ class Transport(QFrame):
         left.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.setLayout(row(left, self.track, margins=(10, 4, 12, 2), spacing=14))
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
-        for signal in (session.look_changed, session.pass_changed, player.playing_changed):
-            signal.connect(self._refresh)
-        self._shown: object = None
+        session.look_changed.connect(self._restyle)
+        player.playing_changed.connect(self._restyle)
+        session.pass_changed.connect(self._refresh)
+        self._restyle()
         self._refresh()
 
     def _set_speed(self, notch: int) -> None:
         self.player.speed = 2 ** (notch / 2)
 
     def _refresh(self) -> None:
-        theme, playing, usable = (
-            self.session.theme,
-            self.player.playing,
-            self.session.bench.story is not None,
-        )
-        if self._shown == (theme, playing, usable):
-            return
-        self._shown = theme, playing, usable
+        for each in self.buttons.values():
+            each.setEnabled(self.session.bench.story is not None)
+
+    def _restyle(self) -> None:
+        theme, playing = self.session.theme, self.player.playing
         for name, each in self.buttons.items():
             each.setIcon(icon(name, theme.text))
-            each.setEnabled(usable)
         self.buttons["play"].setIcon(icon("pause" if playing else "play", theme.panel))
         self.buttons["play"].setText("Pause" if playing else "Play")

@@ -39,9 +39,9 @@ class StartBar(QFrame):
         layout.setStretch(1, 1)
         self.setLayout(layout)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        for signal in (self.session.look_changed, self.session.pass_changed):
-            signal.connect(self._refresh)
-        self._shown: object = None
+        self.session.look_changed.connect(self._restyle)
+        self.session.pass_changed.connect(self._refresh)
+        self._restyle()
         self._refresh()
 
     def enlarge(self, factor: float) -> None:
@@ -51,11 +51,10 @@ class StartBar(QFrame):
         set_text_size(self.hint, 15 * factor)
 
     def _refresh(self) -> None:
-        theme, usable = self.session.theme, self.session.bench.story is not None
-        if self._shown != (theme, usable):
-            self._shown = theme, usable
-            self.tour.setIcon(icon("play", theme.panel))
-            self.tour.setEnabled(usable)
+        self.tour.setEnabled(self.session.bench.story is not None)
+
+    def _restyle(self) -> None:
+        self.tour.setIcon(icon("play", self.session.theme.panel))
 
 
 class TourBar(QFrame):

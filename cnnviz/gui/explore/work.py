@@ -15,8 +15,7 @@ class ExploreWork(WorkKind):
             WorkItem(
                 each.key, each.name, each.about, each.changed, each.size, each.problem, each.strokes
             )
-            for each in outlines()
-            if each.kind == self.kind
+            for each in outlines(self.kind)
         ]
 
     def open(self, item: WorkItem) -> None:

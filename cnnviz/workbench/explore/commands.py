@@ -178,7 +178,7 @@ def _with_numbers(setup: Setup, values: Mapping[Cell, float]) -> Setup:
             raise UserError(
                 f"{cell} is worked out, so it cannot be set. Change a weight or a pixel."
             )
-        edits.with_cell(np.zeros(1, np.float32), (0,), value)  # Refuses what is too large.
+        edits.require_float32(value)
         if cell.tensor == PICTURE:
             pixels[cell.at] = value
         elif cell.tensor == setup.given_array:

@@ -235,14 +235,14 @@ def _check(setup: Setup) -> None:
     for at, value in setup.pixels:
         if not all(np.less(at, architecture.input_shape)):
             raise UserError(f"the input has no pixel {at}.")
-        edits.with_cell(np.zeros(1, np.float32), (0,), value)
+        edits.require_float32(value)
     middle = bottleneck(setup.network)
     if any(not middle or unit >= middle.shape[0] for unit, _ in setup.code_shifts):
         raise UserError("it drags a number that the network's middle does not have.")
     for cell, value in setup.given:
         if min(cell.at, default=-1) < 0:
             raise UserError(f"there is no {cell}.")
-        edits.with_cell(np.zeros(1, np.float32), (0,), value)
+        edits.require_float32(value)
     if setup.sandbox:
         stored, wanted = (
             [(layer.name, layer.kind) for layer in layers]

@@ -40,13 +40,13 @@ class _Named(msgspec.Struct):
     name: str
 
 
-def outlines() -> list[PieceOutline]:
+def outlines(kind: PieceKind | None = None) -> list[PieceOutline]:
     """A shared array's size is divided among the pieces that use it, so the sizes add up."""
-    found, names, shares = [], stored.given_names(), {}
-    with reading(user_folder()):
+    found, names, shares, folder = [], stored.given_names(), {}, user_folder()
+    with reading(folder):
         for key in stored.all_keys():
             with suppress(FileNotFoundError):  # Another copy of the app has just removed it.
-                found.append(_outline_or_problem(key))
+                found.append(_outline_or_problem(folder / key, key))
     for digest, users in Counter(digest for each in found for digest in each.shared).items():
         with suppress(OSError):
             shares[digest] = shared_arrays.path_of(digest).stat().st_size // users
@@ -57,11 +57,11 @@ def outlines() -> list[PieceOutline]:
             size=each.size + sum(shares.get(digest, 0) for digest in each.shared),
         )
         for each in found
+        if kind in (None, each.kind)
     ]
 
 
-def _outline_or_problem(key: str) -> PieceOutline:
-    path = user_folder() / key
+def _outline_or_problem(path: Path, key: str) -> PieceOutline:
     file = path.stat()
     try:
         return _outline(path, key, file.st_mtime, file.st_size, file.st_ino)
