@@ -337,10 +337,11 @@ def test_links_move_the_view_and_terms_explain_themselves(window, bench):
 
 
 def test_an_answer_is_covered_from_the_first_frame_until_it_is_given(window):
-    page = open_step(window, "convolution", "A larger picture")
+    page = open_step(window, "what-a-network-does", "Show it a boot")
     covers = page.director.overlays.covers
     page.director.start_step(page.visit)
-    assert covers.isVisible() and covers.rects == [locate(page.director.live_view, "Figure/map")]
+    covered = locate(page.director.live_view, "Figure/probability")
+    assert covers.isVisible() and covers.rects == [covered]
     click(page.card.show_me)
     assert not covers.isVisible()
 

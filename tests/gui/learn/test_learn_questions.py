@@ -108,7 +108,7 @@ def test_the_signal_does_not_read_out_what_is_to_come(window, bench, tmp_path):
 
 @pytest.mark.parametrize("way_out", ["key", "tab"])
 def test_present_keeps_the_question_and_its_covers(window, way_out):
-    page = open_step(window, "convolution", "A larger picture")
+    page = open_step(window, "what-a-network-does", "Show it a boot")
     window.entries["present"].do()
     settle(window)
     covers = page.director.overlays.covers
