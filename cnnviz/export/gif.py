@@ -18,8 +18,8 @@ from cnnviz.export.frames import Frames, Patch
 UNCHANGED = 255
 # So many of the commonest colours are kept exactly: grounds, text and borders.
 EXACT = 40
-# The palette is made from an eighth of the frames, but within these bounds.
-FEWEST_SAMPLES, MOST_SAMPLES = 10, 24
+# The palette is made from a twelfth of the frames, but within these bounds.
+FEWEST_SAMPLES, MOST_SAMPLES = 8, 24
 # The bytes before the pixels of a plain GIF: its header, 256 colours, and the picture's place.
 PLAIN_HEAD = 13 + 3 * 256 + 10
 RGB = 0xFFFFFF
@@ -43,6 +43,8 @@ class Palette:
             reduced = Image.fromarray(pixels[None]).quantize(UNCHANGED - EXACT, kmeans=4)
             means = np.array(reduced.getpalette(), np.uint8).reshape(-1, 3)
             self.colours = np.concatenate([self.colours[:EXACT], means[: UNCHANGED - EXACT]])
+        # For red, green and blue: the squared distance from each level to each entry's.
+        self._squares = (np.arange(256, dtype=np.int32)[:, None] - self.colours.T[:, None]) ** 2
         self._entries = np.full(RGB + 1, UNCHANGED, np.uint8)
 
     def entries(self, pixels: Array) -> Array:
@@ -50,10 +52,9 @@ class Palette:
         colours = pixels & RGB
         entries = self._entries.take(colours)
         is_new = entries == UNCHANGED
-        new, known = np.unique(colours[is_new]), self.colours.astype(np.float32)
-        for part in np.array_split(new, 1 + len(new) // 4000):
-            # Half the squared distance, less the part that is the same for every entry.
-            distances = (known**2).sum(axis=1) / 2 - _split(part) @ known.T
+        new, (red, green, blue) = np.unique(colours[is_new]), self._squares
+        for part in np.array_split(new, 1 + len(new) // 1000):
+            distances = red[part >> 16] + green[part >> 8 & 255] + blue[part & 255]
             self._entries[part] = distances.argmin(axis=1)
         entries[is_new] = self._entries[colours[is_new]]
         return np.asarray(entries)
@@ -78,7 +79,7 @@ def write_gif(frames: Frames, path: Path) -> None:
 
 
 def _samples(frames: Frames) -> Iterator[Array]:
-    count = min(max(frames.count // 8, FEWEST_SAMPLES), MOST_SAMPLES, frames.count)
+    count = min(max(frames.count // 12, FEWEST_SAMPLES), MOST_SAMPLES, frames.count)
     for number in np.linspace(0, frames.count - 1, count).astype(int).tolist():
         frames.progress(0)  # So that Cancel is heard.
         yield frames.at(number)[::2, ::2]

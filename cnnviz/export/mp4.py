@@ -18,6 +18,8 @@ LONGEST_COMMENT = 8000
 # The H.264 encoders that an ffmpeg may have, best first. All but the first need a bit rate.
 ENCODERS = ("libx264", "libopenh264", "h264_videotoolbox", "h264_mf", "h264_nvenc", "h264_qsv")
 BITS_PER_PIXEL = 0.25
+# Through the usual 64 KB, the two programs would take fifty turns for each frame.
+PIPE_BYTES = 2**20
 # Windows would open a console for ffmpeg when cnnviz has none.
 NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
@@ -56,7 +58,12 @@ def _ffmpeg(*arguments: str) -> Iterator[IO[bytes]]:
     with (
         tempfile.TemporaryFile() as errors,
         subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=errors, stderr=errors, creationflags=NO_CONSOLE
+            command,
+            stdin=subprocess.PIPE,
+            stdout=errors,
+            stderr=errors,
+            creationflags=NO_CONSOLE,
+            pipesize=PIPE_BYTES,
         ) as ffmpeg,
     ):
         assert ffmpeg.stdin is not None

@@ -15,10 +15,12 @@ from cnnviz.paint.theme import Theme
 # In SVG and PDF, a cell whose side is over this many units is a rectangle of its own. A smaller
 # one is part of a picture that has SHARPNESS pixels to a unit.
 LARGE_CELL, SHARPNESS = 8, 2.5
+# Up to this enlargement Qt's own rounding is too small to move an edge.
+FEW_TIMES = 3
 OPAQUE = 0xFF000000
 
 # For each band of a frame, by its top: all that it was painted from, and its pixels.
-KeptBands = dict[int, tuple[object, QImage | None]]
+KeptBands = dict[int, tuple[object, QImage]]
 
 
 class FileCanvas(Canvas):
@@ -34,17 +36,14 @@ class FileCanvas(Canvas):
             draw()
             return
         first, end = (round(painter.transform().map(QPointF(0, y)).y()) for y in (top, bottom))
-        known, pixels = self._bands.get(first, (None, None))
-        if known != key or pixels is None:
+        if first not in self._bands or self._bands[first][0] != key:
             draw()
-            # Keeping a band takes time, so it is done only for one that has come twice.
-            pixels = image.copy(0, first, image.width(), end - first) if known == key else None
-            self._bands[first] = key, pixels
+            self._bands[first] = key, image.copy(0, first, image.width(), end - first)
             return
         painter.save()
         painter.resetTransform()
         painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_Source)
-        QPainter.drawImage(painter, 0, first, pixels)
+        QPainter.drawImage(painter, 0, first, self._bands[first][1])
         painter.restore()
 
     def button(self, rect: QRectF, text: str, action: tuple[str, str]) -> None:
@@ -62,7 +61,7 @@ class PixelPainter(QPainter):
     ) -> None:
         shown, part = self.transform().mapRect(rect), part or QRectF(image.rect())
         across, down = shown.width() / part.width(), shown.height() / part.height()
-        if not (_is_whole(across) and _is_whole(down)):
+        if max(across, down) <= FEW_TIMES or not (_is_whole(across) and _is_whole(down)):
             super().drawImage(rect, image, part)
             return
         image = image.copy(part.toRect())

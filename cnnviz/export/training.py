@@ -39,6 +39,9 @@ def filters_animation(snapshots: Sequence[Snapshot], layer: str | None, look: Lo
 
     def draw(canvas: Canvas, rect: QRectF, share: float, _: float) -> None:
         number = min(len(blocks) - 1, int(share / (1 - HOLD) * len(blocks)))
+        canvas.band(rect.top(), rect.bottom(), number, lambda: draw_snapshot(canvas, rect, number))
+
+    def draw_snapshot(canvas: Canvas, rect: QRectF, number: int) -> None:
         room = rect.adjusted(MARGIN, MARGIN, -MARGIN, -MARGIN)
         place = fitted(room.adjusted(0, 0, 0, -footer), width, height)
         with canvas.zoomed(place, place.width() / width):
