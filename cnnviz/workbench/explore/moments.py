@@ -24,7 +24,7 @@ from cnnviz.files.prepare import Adjustments, Prepared
 from cnnviz.files.samples import is_sample
 from cnnviz.files.storage import versions
 from cnnviz.files.storage.reading import reading
-from cnnviz.story.story import Focus
+from cnnviz.story.frame import Focus
 from cnnviz.workbench.explore.bench import Mode, Place
 from cnnviz.workbench.explore.inquiry import Inquiry
 from cnnviz.workbench.explore.sandbox import Sandbox

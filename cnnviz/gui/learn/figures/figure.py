@@ -16,7 +16,7 @@ from cnnviz.gui.view import Command, NetworkLabel, View
 from cnnviz.gui.widgets import card, column, label
 from cnnviz.gui.workspace import Workspace
 from cnnviz.paint.canvas import LINE, Canvas, Hit
-from cnnviz.story.story import Focus
+from cnnviz.story.frame import Focus
 
 if TYPE_CHECKING:
     from cnnviz.gui.learn.director import Director
