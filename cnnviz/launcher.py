@@ -36,3 +36,4 @@ def _run() -> int | str | None:
     except Exception:
         traceback.print_exc()
         return 1
+    return 0

@@ -71,7 +71,12 @@ def stands_in_for(slow: Callable[..., Any]) -> Callable[[Function], Function]:
 
     One for a function that `each_cell` applies takes the whole array.
     """
-    return lambda function: cast(Function, _stand_ins.setdefault(slow, function))
+
+    def register(function: Function) -> Function:
+        _stand_ins[slow] = function
+        return function
+
+    return register
 
 
 _loops: dict[Callable[..., float], Any] = {}

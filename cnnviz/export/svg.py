@@ -2,7 +2,9 @@
 
 import html
 import re
+from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any
 
 from PySide6.QtGui import QPainterPath
 
@@ -52,5 +54,5 @@ def _outlined(element: re.Match[str]) -> str:
 def _outline(text: str, size: int, bold: bool, mono: bool) -> str:
     path = QPainterPath()
     path.addText(0, 0, font(size, bold, mono), text)
-    points = map(path.elementAt, range(path.elementCount()))
+    points: Iterator[Any] = map(path.elementAt, range(path.elementCount()))
     return "".join(f"{COMMANDS[point.type]}{point.x:.2f} {point.y:.2f}" for point in points)

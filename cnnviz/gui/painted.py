@@ -67,6 +67,9 @@ class Painted(QWidget):
             Qt.CursorShape.PointingHandCursor if clickable else Qt.CursorShape.ArrowCursor
         )
 
+    def from_pixels(self, point: QPointF) -> QPointF:
+        return QPointF(point.x() / self.zoom(), point.y() / self.zoom())
+
     def to_pixels(self, rect: QRectF) -> QRect:
         return QRectF(rect.topLeft() * self.zoom(), rect.size() * self.zoom()).toAlignedRect()
 
@@ -115,7 +118,7 @@ class Painted(QWidget):
     def hit_under(self, position: QPointF) -> Hit | None:
         # Spots are recorded while painting, so any change that is waiting is painted first.
         QCoreApplication.sendPostedEvents(self.window(), QEvent.Type.UpdateRequest)
-        return self.hit(position / self.zoom())
+        return self.hit(self.from_pixels(position))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self._pointer = event.globalPosition().toPoint()

@@ -111,7 +111,7 @@ class Screen(Painted):
 
     def _corner(self) -> QPointF:
         size = QPointF(self.figure.width, self.figure.height) if self.figure else QPointF()
-        return (QPointF(self.width(), self.height()) / self.zoom() - size) / 2
+        return (self.from_pixels(QPointF(self.width(), self.height())) - size) * 0.5
 
 
 class SlidePresenter(BasePresenter):

@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QColor, QGuiApplication, QTextCursor, QTextFormat
@@ -103,7 +104,7 @@ class PasteDialog(QDialog):
         self.problems.setVisible(bool(pasted.problems))
         marks, theme = [], self.session.theme
         for problem in pasted.problems:
-            mark = QTextEdit.ExtraSelection()
+            mark: Any = QTextEdit.ExtraSelection()
             mark.cursor = self._cursor(problem.line)
             mark.format.setBackground(QColor(theme.tint(theme.amber, 0.22)))
             mark.format.setProperty(QTextFormat.Property.FullWidthSelection, True)

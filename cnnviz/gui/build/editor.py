@@ -191,7 +191,7 @@ class LayerEditor(QScrollArea):
         old, self.fields = self.fields, {}
         for gone in old.values():
             gone.blockSignals(True)
-            taken = self.form.takeRow(gone)
+            taken: Any = self.form.takeRow(gone)
             for item in (taken.labelItem, taken.fieldItem):
                 if item and (widget := item.widget()):
                     widget.hide()

@@ -236,7 +236,7 @@ class TwoLines(QStyledItemDelegate):
         self.table = table
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        table, rect = self.table, QRectF(option.rect)
+        table, rect = self.table, QRectF(option.rect)  # type: ignore[attr-defined, unused-ignore]
         theme, name = table.session.theme, table.names[index.row()]
         if index.row() > 0 and table.names[index.row() - 1] == name:
             return  # A fault's card lies here.

@@ -76,7 +76,7 @@ class TrackWidget(Painted):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         """A click on a name goes to where there is something to see in its first layer."""
-        track, story, point = self.track, self.bench.story, event.position() / self.zoom()
+        track, story, point = self.track, self.bench.story, self.from_pixels(event.position())
         if track and story and event.button() == Qt.MouseButton.LeftButton:
             self.hover(None)
             mark = track.mark_at(point.x())

@@ -152,10 +152,10 @@ class SheetFigure(LessonFigure):
         self._pressed = None
         super().mousePressEvent(event)
         if self._pressed and self._pressed.action == DRAG:
-            self._drag_ball(event.position() / self.zoom())
+            self._drag_ball(self.from_pixels(event.position()))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        pressed, point = self._pressed, event.position() / self.zoom()
+        pressed, point = self._pressed, self.from_pixels(event.position())
         if not (pressed and event.buttons() & Qt.MouseButton.LeftButton):
             super().mouseMoveEvent(event)
         elif pressed.action == DRAG:

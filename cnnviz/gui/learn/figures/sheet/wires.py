@@ -68,7 +68,7 @@ class WiresPiece(Piece):
             canvas.dot(start + (end - start) * travelled, theme.amber, radius)
         words = "× ?" if self._hides_slope(wire) else f"× {short(wire.slope)}"
         chip = QRectF(0, 0, text_width(words, 18, True) + 14, 30)
-        chip.moveCenter((start + end) / 2)
+        chip.moveCenter((start + end) * 0.5)
         colour = theme.backward if wire.end.tensor == LOSS else theme.update
         canvas.fill(chip, theme.panel, 8)
         canvas.outline(chip, colour, 1.5, 8)
