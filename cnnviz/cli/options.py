@@ -69,7 +69,7 @@ def look_options(command: Command) -> Command:
         click.option(
             "--mode",
             type=click.Choice(MODES + QUESTION_MODES),
-            help="What the close-up shows. The last three cannot be animated.",
+            help="What the close-up shows. Only the first three can be animated.",
         ),
         click.option(
             "--ground",

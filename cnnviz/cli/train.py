@@ -74,7 +74,11 @@ SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
     help="Vary the examples at random.  [default: for all but pictures with a class]",
 )
 @click.option("--turn", type=float, metavar="DEGREES", help="Turn them by up to so much.")
-@click.option("--mirror", is_flag=True, help="Swap left and right at random.")
+@click.option(
+    "--mirror/--no-mirror",
+    default=None,
+    help="Swap left and right at random.  [default: for boxes and masks, unless of writing]",
+)
 @click.option("--classes", metavar="NAMES", help="Names for the data's classes, in its order.")
 @click.option("--amount", type=int, help="Learn from only this many pictures.")
 @threads_option
@@ -90,7 +94,7 @@ def command(
     transfer: bool,
     augment: bool | None,
     turn: float | None,
-    mirror: bool,
+    mirror: bool | None,
     classes: str | None,
     threads: int | None,
     force: bool,
@@ -212,7 +216,7 @@ def _settings(
     chosen: dict[str, Any],
     augment: bool | None,
     turn: float | None,
-    mirror: bool,
+    mirror: bool | None,
 ) -> "Settings":
     """What the user has chosen, and for the rest, what suits the task."""
     from cnnviz.core.training import Augmentation, Settings
@@ -223,8 +227,9 @@ def _settings(
         raise UserError(f"{task.title} has a loss of its own. Leave out --loss.")
     augments = settings.augmentation is not None if augment is None else augment
     changes = Augmentation.suited_to(data) if augments else Augmentation()
-    more: dict[str, Any] = {"mirror": mirror, "turn": changes.turn if turn is None else turn}
-    changes = Augmentation(**msgspec.structs.asdict(changes) | more)
+    given: dict[str, Any] = {"mirror": mirror, "turn": turn}
+    given = {name: value for name, value in given.items() if value is not None}
+    changes = Augmentation(**msgspec.structs.asdict(changes) | given)
     return settings.changed(augmentation=None if changes == Augmentation() else changes)
 
 

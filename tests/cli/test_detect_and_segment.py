@@ -133,6 +133,22 @@ def test_pieces_leave_no_seams(monkeypatch):
     assert whole.any() and np.mean(cnnviz.segment(picture, network) != whole) < 1e-4
 
 
+@pytest.mark.parametrize(("option", "mirrors"), [("", True), ("--no-mirror", False)])
+def test_masks_are_mirrored_unless_that_is_overruled(option, mirrors, monkeypatch):
+    for n, (picture, mask, _) in enumerate(blocks(10)):
+        put(Path(f"set/images/{n}.png"), picture)
+        put(Path(f"set/masks/{n}.png"), mask)
+    chosen = []
+
+    def stop(network, data, settings, **more):
+        chosen.append(settings.augmentation)
+        raise cnnviz.UserError("That is enough.")
+
+    monkeypatch.setattr("cnnviz.core.training.Run", stop)
+    run(f"train unet --data set --classes ground,box,bar --out a.cnnviz {option}", 1)
+    assert chosen[0].mirror == mirrors and chosen[0].zoom
+
+
 def test_the_data_and_the_network_decide_the_task():
     for n, (picture, mask, rows) in enumerate(blocks(30)):
         split = "train" if n < 24 else "test"
