@@ -298,7 +298,9 @@ class CellEditor(QLineEdit):
         theme, size = self.session.theme, min(max(13, box.height() // 3), 32)
         style = (
             f"QLineEdit {{ padding: 0; min-height: 0; border: 2px solid {theme.amber}; "
-            f"border-radius: 2px; font-size: {size}px }}"
+            f"border-radius: 2px; font-size: {size}px }} "
+            f'QLineEdit[kind="wrong"] {{ border-color: {theme.error}; '
+            f"background: {theme.tint(theme.error, 0.16)} }}"
         )
         if style != self.styleSheet():
             self.setStyleSheet(style)

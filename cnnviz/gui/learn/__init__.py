@@ -1,15 +1,18 @@
 """The Learn view. This module is imported at every start, so it stays light."""
 
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QTimer
 
+from cnnviz.core.arrays import Progress
 from cnnviz.files.storage.keeping import read_json
 from cnnviz.files.storage.places import user_folder
 
 if TYPE_CHECKING:
     from cnnviz.gui.window import MainWindow
+    from cnnviz.paint.theme import Theme
 
 OFFER, OFFER_TO_GO_ON = "New to convolutional networks?", "Welcome back."
 # Under this, the settings hold where the learner was when they said no.
@@ -25,8 +28,8 @@ def greet(window: "MainWindow") -> None:
     def read_ahead() -> None:
         if not session.is_at_rest:  # Reading holds the GIL, and the pen would stutter.
             QTimer.singleShot(READ_AHEAD_AFTER, window, read_ahead)
-        elif window.isVisible() and "learn" not in window.views:
-            session.jobs.start("", _read_course, lambda _: None)
+        elif window.isVisible() and "course" not in window.own.views:
+            session.jobs.start("", partial(_read_course, session.theme))
 
     def offer(due: tuple[int, bool] | None) -> None:
         if due is None or window.is_learning or session.settings.choices.get(DECLINED) == list(due):
@@ -55,9 +58,16 @@ def greet(window: "MainWindow") -> None:
         offer((0, False))
 
 
-def _read_course(progress: object) -> None:
+def _read_course(theme: "Theme", progress: Progress) -> None:
     """On a worker, or the first click on Learn would wait for it."""
-    import_module("cnnviz.gui.learn.view").bundled_lessons()
+    from cnnviz.course.lessons.progress import key_of
+    from cnnviz.gui.learn.card_picture import card_picture
+
+    for lesson in import_module("cnnviz.gui.learn.view").bundled_lessons():
+        progress(0)
+        # The lesson keeps both.
+        key_of(lesson)
+        card_picture(lesson, theme)
 
 
 def _due_lesson(_: object) -> tuple[int, bool] | None:

@@ -1,6 +1,7 @@
 """A lesson's picture for the course map. It is drawn on white, and has to suit either theme."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 from PIL import Image, ImageColor
@@ -8,6 +9,9 @@ from PIL.ImageQt import ImageQt
 from PySide6.QtGui import QImage
 
 from cnnviz.core.arrays import Array
+from cnnviz.course.lessons.lesson import Lesson
+from cnnviz.errors import UserError
+from cnnviz.files.pictures import open_picture
 from cnnviz.paint.theme import DARK, Theme
 
 LARGEST = 480, 240
@@ -17,7 +21,20 @@ PAPER = 240
 SMALLEST_PHOTO, PALEST_PHOTO = 28, 140
 
 
-def card_picture(picture: Image.Image, theme: Theme) -> QImage:
+def card_picture(lesson: Lesson, theme: Theme) -> QImage | None:
+    """None also if it cannot be read, which the checker reports. A worker may ask first."""
+    key = "card", theme.name
+    if key not in lesson.loaded:
+        made = None
+        with suppress(UserError):
+            if name := lesson.header.picture:
+                made = _suited(open_picture(lesson.file(name)), theme)
+        lesson.loaded[key] = made
+    picture: QImage | None = lesson.loaded[key]
+    return picture
+
+
+def _suited(picture: Image.Image, theme: Theme) -> QImage:
     picture.thumbnail(LARGEST)
     white = Image.new("RGBA", picture.size, "white")
     picture = Image.alpha_composite(white, picture.convert("RGBA")).convert("RGB")

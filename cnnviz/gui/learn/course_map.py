@@ -1,20 +1,17 @@
 """All the lessons as pictures, by chapter, with how far each has got. None is locked."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QRectF, Qt, Signal
-from PySide6.QtGui import QImage, QPainter, QPaintEvent
+from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QGridLayout, QMenu, QSizePolicy, QWidget
 
 from cnnviz.course.classroom.lesson_sets import LessonSet
 from cnnviz.course.lessons.lesson import Lesson
 from cnnviz.course.lessons.progress import CourseProgress, counted_steps
-from cnnviz.errors import UserError
-from cnnviz.files.pictures import open_picture
 from cnnviz.gui.learn.card_picture import card_picture
 from cnnviz.gui.learn.prose import scrolling
 from cnnviz.gui.session import Session
@@ -31,7 +28,6 @@ from cnnviz.gui.widgets import (
     row,
 )
 from cnnviz.paint.canvas import Canvas, fitted
-from cnnviz.paint.theme import Theme
 
 if TYPE_CHECKING:
     from cnnviz.gui.workspace import Workspace
@@ -50,7 +46,6 @@ class LessonCard(QAbstractButton):
         super().__init__()
         self.session, self.number, self.lesson, self.progress = session, number, lesson, progress
         self.is_due = False
-        self._pictures: dict[Theme, QImage | None] = {}
         describe(self, f"Lesson {number}: {lesson.title}", lesson.summary)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -58,19 +53,6 @@ class LessonCard(QAbstractButton):
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self.setMinimumHeight(HEIGHT)
         self.setMaximumHeight(2 * HEIGHT)
-
-    @property
-    def picture(self) -> QImage | None:
-        """None also if it cannot be read, which the checker reports."""
-        theme = self.session.theme
-        if theme not in self._pictures:
-            self._pictures[theme] = None
-            with suppress(UserError):
-                if name := self.lesson.header.picture:
-                    self._pictures[theme] = card_picture(
-                        open_picture(self.lesson.file(name)), theme
-                    )
-        return self._pictures[theme]
 
     def refresh(self, is_due: bool) -> None:
         self.is_due = is_due
@@ -91,13 +73,13 @@ class LessonCard(QAbstractButton):
             canvas.outline(whole, edge or theme.border, 2 if edge else 1, 8)
 
     def _draw_picture(self, canvas: Canvas, room: QRectF) -> None:
-        if self.picture is None:
+        if (picture := card_picture(self.lesson, canvas.theme)) is None:
             canvas.text(room, str(self.number), 30, canvas.theme.muted, True)
             return
         canvas.fill(room, canvas.theme.panel, 5)
         canvas.painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        place = fitted(room.adjusted(2, 2, -2, -2), self.picture.width(), self.picture.height())
-        canvas.painter.drawImage(place, self.picture)
+        place = fitted(room.adjusted(2, 2, -2, -2), picture.width(), picture.height())
+        canvas.painter.drawImage(place, picture)
 
     def _draw_score(self, canvas: Canvas, whole: QRectF) -> None:
         theme, lesson, progress = canvas.theme, self.lesson, self.progress

@@ -116,7 +116,12 @@ class Director(QObject):
             if is_needed and name not in self.workspace.views:
                 self.workspace.view(name)
                 return True
-        return False
+        return self._make_figure(state.view)
+
+    def _make_figure(self, name: str) -> bool:
+        if is_missing := name in FIGURES and name not in self.workspace.views:
+            self.workspace.add_view(name, FigureView(self.workspace, FIGURES[name](self)))
+        return is_missing
 
     def start_step(self, visit: Visit) -> None:
         """Put a step on the stage. Undo does not lead back out of it."""
@@ -234,9 +239,8 @@ class Director(QObject):
         self, state: State, change: Change, covers: tuple[str, ...], new_step: Visit | None = None
     ) -> None:
         workspace, name = self.workspace, state.view
-        if name in FIGURES and name not in workspace.views:
-            workspace.add_view(name, FigureView(workspace, FIGURES[name](self)))
-        elif name == "explore":
+        self._make_figure(name)
+        if name == "explore":
             self.explore.show_panels(state.show)
             self.explore.sidebar.show_page(state.page)
         if new_step:

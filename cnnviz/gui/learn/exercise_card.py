@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QPushButton, QSizePolicy, QWidget
 
 from cnnviz.course.lessons.state import State
@@ -23,22 +23,11 @@ class OptionButton(QPushButton):
     def __init__(self, text: str) -> None:
         super().__init__()
         self.words = label(text, wrap=True)
-        self.words.setParent(self)
+        self.setLayout(column(self.words, margins=(9, 6, 9, 6)))
         self.setAccessibleName(text)
         self.setToolTip("Choose this answer")
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-
-    def resizeEvent(self, event: object) -> None:
-        width = self.width() - 18
-        self.words.setGeometry(9, 6, width, self.words.heightForWidth(width))
-        self.updateGeometry()
-
-    def sizeHint(self) -> QSize:
-        return QSize(100, self.words.height() + 12)
-
-    def minimumSizeHint(self) -> QSize:
-        return self.sizeHint()
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
 
 
 class ExerciseCard(QFrame):

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from cnnviz.gui.learn.view import LearnView
 
 WIDTH, TYPE_SIZE = 384, 16
-KEYS = "Page Down: next step    F6: the text"
+KEYS = "Page Down: next step    F6: the text    Esc: leave"
 
 
 class Lectern(QObject):

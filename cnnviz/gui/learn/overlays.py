@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QCoreApplication, QEvent, QObject, QRect, QRectF, Qt, QTimer
+from PySide6.QtCore import QObject, QRect, QRectF, Qt, QTimer
 from PySide6.QtGui import QPainter, QPaintEvent, QRegion
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from cnnviz.gui.explore.overview import OverviewWidget
 from cnnviz.gui.learn.targets import RING, locate
 from cnnviz.gui.session import Session
+from cnnviz.gui.widgets import lay_out_now
 from cnnviz.paint.canvas import Canvas
 
 
@@ -97,8 +98,7 @@ class Overlays(QObject):
         self._timer.start()
         if covers:
             # Painted unseen first, so that what must be covered is never on screen without.
-            for _ in range(2):
-                QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+            lay_out_now()
             self._view.grab()
             self.follow()
         else:

@@ -23,7 +23,7 @@ from cnnviz.gui.learn.page import StepPage
 from cnnviz.gui.learn.prose import scrolling
 from cnnviz.gui.painted import Painted
 from cnnviz.gui.session import Session
-from cnnviz.gui.widgets import button, column, holder, label, plain_tip, row, set_kind
+from cnnviz.gui.widgets import button, column, holder, label, lay_out_now, plain_tip, row, set_kind
 from cnnviz.paint.canvas import Canvas, Hit
 from cnnviz.paint.theme import Theme
 
@@ -285,6 +285,7 @@ class LessonPlayer(QWidget):
             old.setParent(self)
             old.deleteLater()
         self.area.setWidget(widget)
+        lay_out_now()
         self.changed.emit()
 
     def _offer_download(self, wanted: Pretrained, problem: str = "") -> None:

@@ -235,3 +235,18 @@ def test_a_step_keeps_its_epochs_after_one_that_borrowed_a_network(window):
     assert trainer.settings.epochs == 10
     open_step(window, "going-really-deep", "With normalisation")
     assert trainer.settings.epochs == 1
+
+
+def test_a_step_is_laid_out_before_it_is_first_painted(window):
+    player = open_step(window, "what-a-network-does", "Fool it") and window.view("learn").player
+    first = {}
+
+    def note_places():
+        if (page := player.page) and not first:
+            parts = page.text, page.card.ask, *page.card.options
+            first.update({part: part.geometry() for part in parts})
+
+    player.changed.connect(note_places)
+    player.next.click()
+    settle(window)
+    assert len(first) == 5 and first == {part: part.geometry() for part in first}

@@ -185,3 +185,18 @@ def test_a_sheet_that_is_being_exported_outlasts_its_step(window):
     figure = open_step(window, "convolution", "A row on your own").director.figure
     open_step(window, "design-your-own", "The challenge")
     assert words_in(figure) == {"The lesson has left this figure."}
+
+
+def test_a_wrong_cell_is_red_though_the_box_lies_on_it(window):
+    editor = open_step(window, "convolution", "A row on your own").director.figure.editor
+
+    def is_red():
+        colour = editor.grab().toImage().pixelColor(5, 5)
+        return colour.red() > colour.green() + 15
+
+    enter(window, 3, 7)
+    assert not is_red()
+    enter(window, 4)
+    assert is_red()
+    QTest.keyClicks(editor, "0")
+    assert not is_red()

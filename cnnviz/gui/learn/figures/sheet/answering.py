@@ -11,6 +11,7 @@ from cnnviz.core.terms import Cell
 from cnnviz.errors import UserError
 from cnnviz.gui.cells import BenchCells, CellEditor, TypeableGrid
 from cnnviz.gui.painted import Painted
+from cnnviz.gui.widgets import set_kind
 from cnnviz.story.numbers import full, parse_number
 from cnnviz.workbench.explore.bench import Workbench
 
@@ -89,10 +90,17 @@ class SheetEditor(CellEditor):
         # A drag must be able to begin on the cell that it lies on.
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.textEdited.connect(self._take)
+        self.moved.connect(self._show_mark)
+
+    def _show_mark(self) -> None:
+        """The box hides its cell, so it is red in its place."""
+        is_wrong = isinstance(self.store, AnswerCells) and self.cell in self.store.wrong
+        set_kind(self, "wrong" if is_wrong else "")
 
     def _take(self, text: str) -> None:
         if self.cell and isinstance(self.store, AnswerCells):
             self.store.type(self.cell, text)
+            self._show_mark()
         elif self.cell:
             with suppress(UserError):  # Half-typed text, such as a lone minus, changes nothing.
                 self.store.write({self.cell: parse_number(text)})
