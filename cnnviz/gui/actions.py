@@ -9,7 +9,7 @@ from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QMenu
 
 from cnnviz.gui import text_size
-from cnnviz.gui.documents import NETWORKS, PICTURES
+from cnnviz.gui.file_kinds import NETWORKS, PICTURES
 from cnnviz.gui.keys import DELETE, DELETE_KEYS
 from cnnviz.gui.view import Command
 from cnnviz.gui.widgets import live_menu
@@ -130,14 +130,14 @@ def menus(window: "MainWindow") -> dict[str, list[Item]]:
             command("adjust", "Crop, rotate or &invert…"),
             command("edit number", "&Edit the selected number", "E"),
             None,
-            command("input and classes", "Input and c&lasses…"),
+            command("input and classes", "Input &and classes…"),
             command("random weights", "Random &weights"),
         ],
         "&View": [
             *(view(number, name) for number, name in enumerate(window.VIEWS, 1)),
             command("present", "&Present", "F5"),
             None,
-            command("steps", "Step &by step, or back", "S"),
+            command("steps", "Step by step, or bac&k", "S"),
             mode("arithmetic", "&Arithmetic", "A"),
             mode("formula", "&Formula", "F"),
             mode("code", "&Code", "C"),
@@ -201,37 +201,45 @@ ABOUT = (
 
 def fill(window: "MainWindow", menu: QMenu, items: Sequence[Item]) -> None:
     """Build a menu, and note each entry in the window under its id."""
+    lines: dict[QAction, Entry] = {}
     for item in items:
         if item is None:
             menu.addSeparator()
         elif isinstance(item, Entry):
-            window.entries[item.id] = item
-            _add(window, menu, item)
+            window.entries[item.id] = lines[_add(menu, item)] = item
         elif isinstance(item[1], Sequence):
             fill(window, menu.addMenu(item[0]), item[1])
         else:
             live_menu(menu.addMenu(item[0]), item[1])
 
-
-def _add(window: "MainWindow", menu: QMenu, entry: Entry) -> None:
-    action, key = QAction(entry.title, menu), QKeySequence(entry.key)
-    action.triggered.connect(lambda: entry.do())
-    menu.addAction(action)
-    if not entry.has_plain_key:
-        action.setShortcut(key)
-    action.setCheckable(entry.ticked is not None)
-
     def refresh(is_open: bool) -> None:
-        """A closed menu is not kept up to date, so its keys stay on wherever they may apply."""
-        command = window.commands().get(entry.id) if entry.is_the_views else Command(entry.do)
-        action.setEnabled(command is not None and (command.enabled or not is_open))
-        title = (command and command.title) or entry.title
-        shown_key = key.toString(QKeySequence.SequenceFormat.NativeText)
-        action.setText(f"{title}\t{shown_key}" if entry.has_plain_key else title)
-        if entry.ticked:
-            action.setChecked(entry.ticked())
+        commands = window.commands()
+        for action, entry in lines.items():
+            command = commands.get(entry.id) if entry.is_the_views else Command(entry.do)
+            _show(action, entry, command, is_open)
 
     refresh(False)
     menu.aboutToShow.connect(partial(refresh, True))
     menu.aboutToHide.connect(partial(refresh, False))
     window.view_changed.connect(partial(refresh, False))
+
+
+def _add(menu: QMenu, entry: Entry) -> QAction:
+    action = QAction(entry.title, menu)
+    action.triggered.connect(lambda: entry.do())
+    menu.addAction(action)
+    if not entry.has_plain_key:
+        action.setShortcut(QKeySequence(entry.key))
+    action.setCheckable(entry.ticked is not None)
+    return action
+
+
+def _show(action: QAction, entry: Entry, command: Command | None, is_open: bool) -> None:
+    """A closed menu is not kept up to date, so its keys stay on wherever they may apply."""
+    action.setEnabled(command is not None and (command.enabled or not is_open))
+    title = (command and command.title) or entry.title
+    if entry.has_plain_key:
+        title += f"\t{QKeySequence(entry.key).toString(QKeySequence.SequenceFormat.NativeText)}"
+    action.setText(title)
+    if entry.ticked:
+        action.setChecked(entry.ticked())

@@ -1,18 +1,17 @@
-"""Messages and progress. Neither is ever a dialog, so neither stops what the user is doing."""
+"""Messages. None is a dialog, so none stops what the user is doing."""
 
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from PySide6.QtCore import QPoint, QRect, Qt, QTimer, Signal
-from PySide6.QtGui import QCursor
-from PySide6.QtWidgets import QFrame, QLabel, QProgressBar, QWidget
+from PySide6.QtWidgets import QFrame
 
 from cnnviz.core.architecture import Architecture
-from cnnviz.gui.jobs import Job, soon
+from cnnviz.gui.activity import Activity
+from cnnviz.gui.jobs import soon
 from cnnviz.gui.session import Offer, Session
-from cnnviz.gui.widgets import ShortLabel, button, label, row, set_kind
+from cnnviz.gui.widgets import button, label, row, set_kind
 
 if TYPE_CHECKING:
     from cnnviz.gui.window import MainWindow
@@ -34,7 +33,7 @@ class Banner(QFrame):
     # The text of a message that was closed, or one of whose offers was taken.
     dismissed = Signal(str)
 
-    def __init__(self, session: Session, parent: "MainWindow", activity: "Activity") -> None:
+    def __init__(self, session: Session, parent: "MainWindow", activity: Activity) -> None:
         super().__init__(parent)
         self._window, self._activity = parent, activity
         self.message = label(wrap=True)
@@ -168,76 +167,3 @@ class Banner(QFrame):
         else:  # Presenting: over the list of keys, which matters least.
             left = (parent.width() - width) // 2
             self.setGeometry(left, parent.height() - height - 4, width, height)
-
-
-class Activity(QWidget):
-    """The oldest job that has gone on long enough to be noticed, with its progress and Cancel."""
-
-    # Its job, its size, or whether it is on show.
-    changed = Signal()
-
-    def __init__(self, session: Session) -> None:
-        super().__init__()
-        self.jobs = session.jobs
-        self.job: Job | None = None
-        self.title = ShortLabel("muted", Qt.AlignmentFlag.AlignRight)
-        self.bar = QProgressBar(textVisible=False)
-        self.bar.setAccessibleName("Progress")
-        self.bar.setFixedWidth(100)
-        self.cancel = button(
-            "Cancel", "Stop this work", lambda: self.job.cancel() if self.job else None
-        )
-        layout = row(self.title, self.bar, self.cancel, spacing=8)
-        layout.setStretch(0, 1)
-        self.setLayout(layout)
-        self._timer = QTimer(self, interval=100)
-        self._timer.timeout.connect(self._refresh)
-        self.jobs.changed.connect(self._refresh)
-        self._refresh()
-
-    def resizeEvent(self, event: object) -> None:
-        self.changed.emit()
-
-    showEvent = hideEvent = resizeEvent
-
-    def _refresh(self) -> None:
-        titled = [job for job in self.jobs.running if job.title and not job.cancelled]
-        job = next((job for job in titled if job.shown_from <= time.monotonic()), None)
-        if job is not self.job:
-            self.job = job
-            self.changed.emit()
-        if not titled:
-            self._timer.stop()
-        elif not self._timer.isActive():
-            self._timer.start()
-        self.title.setText(job.title if job else "")
-        self.bar.setVisible(job is not None)
-        self.cancel.setVisible(job is not None and job.cancellable)
-        if job:
-            self.bar.setMaximum(0 if job.done is None else 100)
-            self.bar.setValue(round(100 * (job.done or 0)))
-
-
-class Readout(QLabel):
-    """The full value and index of whatever is pointed at, beside the pointer and at once."""
-
-    def __init__(self, parent: QWidget) -> None:
-        super().__init__(parent, textFormat=Qt.TextFormat.PlainText)
-        self.setProperty("kind", "readout")
-        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
-        self.hide()
-
-    def follow(self, session: Session) -> None:
-        hit, parent = session.pointed, self.parentWidget()
-        if not (hit and hit.text and parent):
-            self.hide()
-            return
-        self.setText(hit.text)
-        self.adjustSize()
-        # Asking where the pointer is means waiting for the window system.
-        place = parent.mapFromGlobal(session.pointer or QCursor.pos()) + QPoint(14, 22)
-        if place.y() + self.height() > parent.height():
-            place.setY(place.y() - self.height() - 36)
-        self.move(max(0, min(place.x(), parent.width() - self.width() - 4)), place.y())
-        self.show()
-        self.raise_()

@@ -106,6 +106,7 @@ class Jobs(QObject):
 
     def _finish(self, ending: Any) -> None:
         job, result, error, on_result, on_error = ending
+        job.thread.join()  # It sent this as its last act, but may not have ended yet.
         self.running.remove(job)
         if isinstance(error, Cancelled):
             job.cancel()

@@ -14,6 +14,7 @@ from cnnviz.errors import UserError
 from cnnviz.files.networks.class_names import parse_class_names, read_class_names
 from cnnviz.files.prepare import require_preparation
 from cnnviz.gui.dialogs import ask_to_open
+from cnnviz.gui.file_kinds import CLASS_LISTS
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import Choice, button, column, describe, label, row
 
@@ -47,7 +48,6 @@ PICTURES = {
 RESIZES = {"stretch": "Stretched, as Keras does", "crop": "Cropped to the middle", "pad": "Padded"}
 # The choice of scaling that stands for the network's own, where that has no name.
 OWN_SCALING = ""
-LISTS = "Lists (*.txt *.json *.csv *.names);;All files (*)"
 
 
 class NetworkDialog(QDialog):
@@ -85,7 +85,7 @@ class NetworkDialog(QDialog):
         from_file = button(
             "Names from a file…",
             "Read the class names from a list",
-            partial(ask_to_open, self, "Open class names", LISTS, self._read),
+            partial(ask_to_open, self, "Open class names", CLASS_LISTS, self._read),
         )
         self.use = button("Use these", "They are saved with the network", self._use, "primary")
         self.setLayout(

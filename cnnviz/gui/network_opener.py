@@ -16,12 +16,11 @@ from cnnviz.files.interop.refusals import needed_shape
 from cnnviz.files.networks import teachable
 from cnnviz.files.state_dict import WEIGHT_SUFFIXES
 from cnnviz.gui.dialogs import ask_to_open, open_dialog
+from cnnviz.gui.file_kinds import SCRIPTS, WEIGHTS
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import button, column, describe, label, row
 from cnnviz.workbench.explore import commands
 
-SCRIPTS = "Scripts and notebooks (*.py *.ipynb);;All files (*)"
-WEIGHTS = f"Weights ({' '.join(f'*{suffix}' for suffix in WEIGHT_SUFFIXES)});;All files (*)"
 # The network, or else the shape to offer for one that needs to be told its input's.
 Opened = Network | Shape
 # Reads a source on a worker, and then uses the result.

@@ -78,13 +78,13 @@ class View(QWidget):
 
     def network_commands(self, network: Network | None) -> dict[str, Command]:
         """Saving and converting the network on show, if there is one."""
-        documents = self.documents
+        saver = self.documents.saver
 
         def on_network(do: Callable[[Network], object]) -> Command:
             return Command(lambda: network and do(network), enabled=network is not None)
 
-        return {"save network": on_network(documents.ask_to_save_network)} | {
-            f"export {form}": on_network(partial(documents.ask_to_export_network, form))
+        return {"save network": on_network(saver.ask_to_save_network)} | {
+            f"export {form}": on_network(partial(saver.ask_to_export_network, form))
             for form in ("onnx", "keras", "pytorch", "toml")
         }
 

@@ -14,12 +14,14 @@ from cnnviz.core.network import Network
 from cnnviz.files.networks import load_network
 from cnnviz.files.storage.staging import clear_leftovers
 from cnnviz.gui import actions, picker, text_size
-from cnnviz.gui.banner import Activity, Banner, Readout
+from cnnviz.gui.activity import Activity
+from cnnviz.gui.banner import Banner
 from cnnviz.gui.dialogs import open_dialog
 from cnnviz.gui.documents import Documents
 from cnnviz.gui.explore.view import ExploreView
 from cnnviz.gui.garbage import free_when_deleted
 from cnnviz.gui.jobs import soon
+from cnnviz.gui.readout import Readout
 from cnnviz.gui.session import Session
 from cnnviz.gui.style import apply_theme
 from cnnviz.gui.unstored import UnstoredWarning
@@ -349,7 +351,7 @@ class MainWindow(QMainWindow):
             workspace.show_view(name)
 
     def _go_to(self, name: str) -> None:
-        if self.is_learning and name != "learn":
+        if self.workspace.is_for_lessons and name != "learn":
             self.show_live_view(name)
         elif not (self.presenting and self.on_show is self.views.get(name)):
             self.show_view(name)

@@ -160,7 +160,7 @@ def updating(window, inputs):
 
 
 def moment(window, inputs):
-    yield partial(window.documents.save_moment, inputs.folder / "a.moment")
+    yield partial(window.documents.slide_show.save, inputs.folder / "a.moment")
     yield partial(window.documents.open, inputs.folder / "a.moment")
 
 

@@ -36,7 +36,7 @@ def file_dialog(window):
 def save_moments(window, folder, names):
     for label, name in enumerate(names):
         window.session.bench.change("Right answer", label=label)
-        window.documents.save_moment(folder / f"{name}.moment")
+        window.documents.slide_show.save(folder / f"{name}.moment")
         settle(window)
 
 
@@ -305,3 +305,36 @@ def test_an_error_that_has_been_read_goes_when_the_user_moves_on(window, bench, 
     assert window.banner.isVisible()
     bench.change("Right answer", label=7)
     assert not window.banner.isVisible()
+
+
+def test_each_moment_opens_as_it_was_saved_whole_or_at_a_step(window, bench, explore, tmp_path):
+    def save(name):
+        window.entries["save"].do()
+        (dialog := file_dialog(window)).fileSelected.emit(str(tmp_path / f"{name}.moment"))
+        dialog.close()
+        settle(window)
+
+    def turn(entry):
+        window.entries[entry].do()
+        settle(window)
+
+    save("1 the first step")
+    explore.close_detail()
+    save("2 the whole network")
+    window.entries["sandbox"].do()
+    save("3 the whole sandbox")
+    for entry, has_closeup in (("last", 0), ("last", 1), ("next", 0), ("next", 0)):
+        turn(f"{entry} moment")
+        assert explore.closeup.isVisible() == has_closeup
+    window.entries["present"].do()
+    for panel in ("overview", "closeup"):
+        turn("last moment")
+        assert window.presenter.panel == panel
+
+
+def test_a_file_that_is_opened_over_the_course_map_gets_the_whole_window(window, explore, tmp_path):
+    save_moments(window, tmp_path, "a")
+    window.show_view("learn")
+    window.documents.open(tmp_path / "a.moment")
+    settle(window)
+    assert explore.sidebar.isVisible() and not window.is_learning

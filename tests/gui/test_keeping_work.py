@@ -249,7 +249,7 @@ def test_a_full_disk_is_reported_and_tried_again(window, bench, monkeypatch):
 
 def test_moments_that_were_only_shown_are_not_kept_again(window, bench, tmp_path):
     commands.randomise(bench)
-    window.documents.save_moment(tmp_path / "one.moment")
+    window.documents.slide_show.save(tmp_path / "one.moment")
     settle(window)
     for _ in range(2):
         window.documents.open(tmp_path / "one.moment")
@@ -298,7 +298,7 @@ def test_the_menus_show_what_can_be_done_now(window, bench):
 
 def test_a_moment_does_not_name_its_photo(window, bench, tmp_path):
     commands.open_input(bench, sample("mnist-test-4").image, "jane.jpg")
-    window.documents.save_moment(tmp_path / "one.moment")
+    window.documents.slide_show.save(tmp_path / "one.moment")
     settle(window)
     assert b"jane" not in (tmp_path / "one.moment").read_bytes()
 

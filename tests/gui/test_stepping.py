@@ -113,7 +113,7 @@ def test_an_update_can_be_kept_repeated_and_undone_and_the_bundled_file_stays(
     press(window, Qt.Key_End)
     click(controls.undo)
     assert bench.story.trace.loss == losses[2]
-    window.documents.save_moment(bundled)
+    window.documents.slide_show.save(bundled)
     settle(window)
     assert bundled.read_bytes() == content
 
@@ -171,7 +171,7 @@ def test_saved_moments_are_a_slide_show(window, bench, tmp_path):
     for number, place in enumerate(places):
         bench.change("Right answer", label=number)
         bench.go(Place(place))
-        window.documents.save_moment(tmp_path / f"{number}.moment")
+        window.documents.slide_show.save(tmp_path / f"{number}.moment")
         settle(window)
     window.entries["present"].do()
     for key, number in ((Qt.Key_BracketLeft, 1), (Qt.Key_BracketLeft, 0), (Qt.Key_BracketRight, 1)):

@@ -11,7 +11,7 @@ from cnnviz.files.networks import load_design
 from cnnviz.files.networks.architectures import built_in_architectures
 from cnnviz.gui.build.work import DesignWork
 from cnnviz.gui.dialogs import ask_to_open
-from cnnviz.gui.documents import NETWORKS
+from cnnviz.gui.file_kinds import NETWORKS
 from cnnviz.gui.widgets import add_item, plain_tip
 from cnnviz.workbench.board import Board
 from cnnviz.workbench.board.layer_settings import COMMON, families
@@ -44,8 +44,7 @@ def fill_designs(view: "BuildView", menu: QMenu) -> None:
     board, network = view.board, view.bench.setup.network
     add_item(menu, "An empty design", board.start_empty)
     add_item(menu, f"The open network: {network.name}", partial(board.open_network, network))
-    kinds = f"{NETWORKS};;All files (*)"
-    add_item(menu, "A file…", partial(ask_to_open, view, "Open a design", kinds, view.open))
+    add_item(menu, "A file…", partial(ask_to_open, view, "Open a design", NETWORKS, view.open))
     add_item(menu, "My earlier designs…", partial(view.main.show_my_work, DesignWork.title))
     menu.addSeparator()
     sizes = {name: load_design(name).architecture.parameters for name in built_in_architectures()}

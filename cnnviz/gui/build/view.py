@@ -96,7 +96,7 @@ class BuildView(View):
         self._refresh()
 
     def commands(self) -> dict[str, Command]:
-        board, documents = self.board, self.documents
+        board, saver = self.board, self.documents.saver
 
         def on_network(do: Callable[[Network], object]) -> Command:
             return Command(partial(self._with_weights, do), board.survey.architecture is not None)
@@ -104,14 +104,14 @@ class BuildView(View):
         def on_design(form: str) -> Command:
             def export() -> None:
                 self._finish_typing()
-                documents.ask_to_export_design(form, board.draft.design())
+                saver.ask_to_export_design(form, board.draft.design())
 
             return Command(export, board.survey.architecture is not None)
 
         return super().commands() | {
             "save": Command(self._ask_to_save, title="Save the &design…"),
-            "save network": on_network(documents.ask_to_save_network),
-            "export onnx": on_network(partial(documents.ask_to_export_network, "onnx")),
+            "save network": on_network(saver.ask_to_save_network),
+            "export onnx": on_network(partial(saver.ask_to_export_network, "onnx")),
             **{f"export {form}": on_design(form) for form in ("keras", "pytorch", "toml")},
             "undo": Command(board.undo, bool(board.history.past)),
             "redo": Command(board.redo, bool(board.history.future)),

@@ -39,8 +39,8 @@ def explore_commands(explore: "ExploreView") -> dict[str, Command]:
         "follow": explore.clicks.follow_largest_term,
         "back": partial(bench.retrace, True),
         "forward": partial(bench.retrace, False),
-        "next moment": partial(documents.next_moment, 1),
-        "last moment": partial(documents.next_moment, -1),
+        "next moment": partial(documents.slide_show.turn, 1),
+        "last moment": partial(documents.slide_show.turn, -1),
     }
     guide = explore.guide
     if guide.beat:
@@ -56,12 +56,14 @@ def explore_commands(explore: "ExploreView") -> dict[str, Command]:
         always["play"] = guide.start
     is_own = not (explore.workspace.is_for_lessons or window.presenting)
     is_open = explore.is_stepping and not guide.beat
+    show = documents.slide_show
+    save = partial(show.ask_to_save, partial(show.save, at_a_step=explore.is_stepping))
     return {
         "tour": Command(guide.start, is_own and bench.story is not None),
         "steps": Command(explore.close_detail if is_open else explore.open_steps, is_own),
         **{id: Command(do) for id, do in always.items()},
         **explore.network_commands(bench.setup.live_network),
-        "save": Command(documents.ask_to_save_moment, title="Save this &moment…"),
+        "save": Command(save, title="Save this &moment…"),
         "undo": Command(bench.undo, bool(bench.history.past)),
         "redo": Command(bench.redo, bool(bench.history.future)),
         "clear pad": Command(partial(commands.draw, bench, ()), not bench.setup.sandbox),

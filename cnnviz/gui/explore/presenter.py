@@ -113,7 +113,8 @@ def _held_picture(session: Session) -> QWidget:
 class Presenter(BasePresenter):
     def __init__(self, explore: "ExploreView") -> None:
         super().__init__()
-        self.explore, self.documents = explore, explore.documents
+        self.explore, self.slide_show = explore, explore.documents.slide_show
+        self._is_whole = False
         session, self.player, self.bench = explore.session, explore.player, explore.bench
         self.scene = ProjectedScene(session, self.player, explore.asker, (900, 200))
         self.overview = OverviewWidget(session, self.player, (900, 260))
@@ -128,7 +129,10 @@ class Presenter(BasePresenter):
         self.stack = QStackedWidget()
         for panel in (self.inputs, self.overview, self.scene, self.chain):
             self.stack.addWidget(panel)
-        self.documents.moment_changed.connect(self._list_keys)
+        self.slide_show.moved.connect(self._list_keys)
+        self.slide_show.opened.connect(
+            lambda: self._show_whole(not (explore.is_stepping or explore.is_asking))
+        )
         self.lay_out(self.heading, self.stack, self.caption, self.track, stretched=self.stack)
         self.offer(PANELS)
         self.show_panel("closeup")
@@ -173,9 +177,14 @@ class Presenter(BasePresenter):
 
     def showEvent(self, event: object) -> None:
         super().showEvent(event)
-        if self.explore.slides():
-            self.show_panel("overview")
+        self._show_whole(bool(self.explore.slides()))
         self._list_keys()
+
+    def _show_whole(self, is_whole: bool) -> None:
+        """A whole network has no close-up, and the step that follows it needs one again."""
+        if is_whole or self._is_whole:
+            self.show_panel("overview" if is_whole else "closeup")
+        self._is_whole = is_whole
 
     def blank(self, is_blank: bool) -> None:
         """Nothing plays on unseen."""
@@ -184,7 +193,7 @@ class Presenter(BasePresenter):
         super().blank(is_blank)
 
     def _list_keys(self) -> None:
-        files, moment = self.documents.slide_show, self.documents.moment
+        files, moment = self.slide_show.files, self.slide_show.present
         place = (
             f"  ·  [ ]: moment {files.index(moment) + 1} of {len(files)}" if moment in files else ""
         )

@@ -100,6 +100,7 @@ class ExploreView(View):
         self.guide.changed.connect(self._arrange)
         session.place_changed.connect(self._arrange)
         session.pass_changed.connect(self._meet_network)
+        self.documents.slide_show.opened.connect(self._follow_moment)
         self._arrange()
 
     @property
@@ -218,6 +219,12 @@ class ExploreView(View):
             self.is_stepping &= self.workspace.is_for_lessons or not self._in_sandbox
         if self._has_moved and not (guide.beat or self.is_asking):
             self.is_stepping = True
+
+    def _follow_moment(self) -> None:
+        """It is shown as it was saved: whole, or at a step."""
+        is_at_step = self.bench.place.address != Place().address
+        self.is_stepping = is_at_step or self.workspace.is_for_lessons
+        self._arrange()
 
     def _arrange(self) -> None:
         self._follow_place()

@@ -88,7 +88,9 @@ class Copies(QObject):
             self._written.emit()
 
         def save(path: Path) -> None:
-            self._documents.save_network(replace(network, name=as_text(path.stem)), path, note)
+            self._documents.saver.save_network(
+                replace(network, name=as_text(path.stem)), path, note
+            )
 
         kinds = {".cnnviz": "Networks"}
         ask_to_save(self._parent.window(), "Save the network", network.name, kinds, save)

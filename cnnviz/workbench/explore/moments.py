@@ -75,10 +75,11 @@ class Moment(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     code_shifts: tuple[tuple[Count, Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]], ...] = ()
 
 
-def save_moment(outcome: Outcome, place: Place, path: Path) -> None:
+def save_moment(outcome: Outcome, place: Place, path: Path, at_a_step: bool = True) -> None:
+    """One that is not at a step opens on the whole network."""
     if outcome.setup.strokes is None and outcome.prepared is None:
         raise UserError(f"{path}: there is no input to save. {outcome.problem}")
-    if story := outcome.story:
+    if at_a_step and (story := outcome.story):
         place = replace(place, address=story.timeline.address(story.position(place.address)))
     network_file.save_arrays(*_contents(outcome.setup, outcome.prepared, place), path)
 
