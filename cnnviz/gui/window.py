@@ -110,7 +110,7 @@ class MainWindow(QMainWindow):
         self.activity = Activity(self.session)
         self.network_button = menu_button("Network", picker.TIP, partial(picker.fill_picker, self))
         self.export_button = button(
-            "Export…", "Save maps, pictures or animations (Ctrl+E)", self.export
+            "Export…", "Save maps, pictures or animations (Ctrl+E)", self._export_what_is_shown
         )
         present = button("Present", "Full screen, for a projector (F5)", self.toggle_presenting)
         layout = row(
@@ -253,6 +253,12 @@ class MainWindow(QMainWindow):
 
     def export(self, source: str = "", hit: Hit | None = None) -> None:
         import_module("cnnviz.gui.exporting.actions").open_export(self, source, hit)
+
+    def _export_what_is_shown(self) -> None:
+        if (command := self.commands().get("export")) and command.enabled:
+            self.do("export")
+        else:
+            self.session.say("There is nothing to export here.")
 
     def commands(self) -> dict[str, Command]:
         commands: dict[str, Command] = self.on_show.commands()

@@ -106,3 +106,11 @@ def test_a_missed_exercise_is_kept_and_can_be_done_again(window, view):
     for answer in answers.values():
         type_into(window.focusWidget(), str(answer))
     assert view.tally.text() == "1 solved" and not view.buttons["missed"].isVisible()
+
+
+def test_the_bar_exports_the_worksheet_and_not_the_hidden_pass(window, view, said):
+    click(window.export_button)
+    window.findChild(WorksheetDialog).reject()
+    window.view("learn").show_map()
+    click(window.export_button)
+    assert said[-1][0] == "There is nothing to export here."
