@@ -6,16 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from cnnviz.cli.classes import parse_label
 from cnnviz.cli.console import progress_bar, say
-from cnnviz.cli.options import (
-    epochs_option,
-    force_option,
-    label_option,
-    look_options,
-    network_options,
-    parse_label,
-    tidy_option,
-)
+from cnnviz.cli.loading import network_options
+from cnnviz.cli.options import epochs_option, force_option, label_option, look_options, tidy_option
 from cnnviz.cli.passes import note_on_gradients, setup_for, story_of, trained_run
 from cnnviz.errors import UserError
 from cnnviz.export.choices import ANIMATION_FORMATS, PHASES, Ground, Look, VideoOptions, format_of
@@ -105,8 +99,7 @@ def command(
     from cnnviz.export.video import check_format, save_animation
 
     check_format(format_of(out, ANIMATION_FORMATS), look)
-    if not force:
-        refuse_existing(out)
+    refuse_existing(out, force)
     if label and (training or sandbox is not None):
         raise UserError("--label is a picture's right answer; --sandbox and --training take none.")
     if epochs != 1 and not training:

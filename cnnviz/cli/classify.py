@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 import click
 import numpy as np
 
+from cnnviz.cli.classes import as_classifier
 from cnnviz.cli.console import note
 from cnnviz.cli.inputs import Answer, answer_each, files_in, input_called
-from cnnviz.cli.options import as_classifier, json_option, network_options, tidy_option
+from cnnviz.cli.loading import network_options
+from cnnviz.cli.options import json_option, tidy_option
 from cnnviz.core.analysis.bottleneck import bottleneck
 from cnnviz.core.jit import without_compiler
 from cnnviz.core.preparation import UNKNOWN_WORD

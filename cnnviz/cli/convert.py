@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from cnnviz.cli.console import note
-from cnnviz.cli.options import Command, force_option, input_options, note_on_code
+from cnnviz.cli.loading import input_options, note_on_code
+from cnnviz.cli.options import Command, force_option
 from cnnviz.core.network import Network
 from cnnviz.errors import UserError
 from cnnviz.files.networks import load_design
@@ -30,8 +31,7 @@ def _unless_only_layers(with_weights: Command) -> Command:
             raise UserError(f"{out}: its name must end in {', '.join(SUFFIXES)}.")
         if to and suffix != ".py":
             raise UserError(f"{out}: --to is for source code, whose name ends in .py.")
-        if not force:
-            refuse_existing(out)
+        refuse_existing(out, force)
         source = {key: inputs.pop(key) for key in ("weights", "input_shape")}
         if suffix in WITH_WEIGHTS:
             with_weights(network=network, out=out, **source, **inputs)

@@ -10,7 +10,8 @@ import click
 import msgspec
 
 from cnnviz.cli.inputs import Answer, answer_each, files_in, picture_called
-from cnnviz.cli.options import json_option, network_options
+from cnnviz.cli.loading import network_options
+from cnnviz.cli.options import json_option
 from cnnviz.files.storage.reading import reading
 from cnnviz.story.numbers import percent
 

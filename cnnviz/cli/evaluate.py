@@ -8,16 +8,11 @@ from typing import TYPE_CHECKING
 import click
 import numpy as np
 
+from cnnviz.cli.classes import as_classifier, note_on_answers
 from cnnviz.cli.console import note, print_json, progress_bar, say
 from cnnviz.cli.inputs import load_with_progress
-from cnnviz.cli.options import (
-    as_classifier,
-    data_option,
-    input_options,
-    json_option,
-    note_on_answers,
-    threads_option,
-)
+from cnnviz.cli.loading import input_options
+from cnnviz.cli.options import data_option, json_option, threads_option
 from cnnviz.core.arrays import Array
 from cnnviz.errors import UserError
 

@@ -6,8 +6,10 @@ from typing import Any
 import click
 import numpy as np
 
+from cnnviz.cli.classes import parse_label
 from cnnviz.cli.console import note, print_json, say
-from cnnviz.cli.options import json_option, label_option, network_options, parse_label, tidy_option
+from cnnviz.cli.loading import network_options
+from cnnviz.cli.options import json_option, label_option, tidy_option
 from cnnviz.cli.passes import note_on_gradients, setup_for, story_of
 from cnnviz.core.arrays import shape_text
 from cnnviz.core.explain import explain

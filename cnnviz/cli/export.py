@@ -8,18 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from cnnviz.cli.classes import as_classifier, parse_label
 from cnnviz.cli.console import note, progress_bar, say
 from cnnviz.cli.inputs import files_in
-from cnnviz.cli.options import (
-    as_classifier,
-    epochs_option,
-    force_option,
-    label_option,
-    look_options,
-    network_options,
-    parse_label,
-    tidy_option,
-)
+from cnnviz.cli.loading import network_options
+from cnnviz.cli.options import epochs_option, force_option, label_option, look_options, tidy_option
 from cnnviz.cli.passes import note_if_no_loss, note_on_gradients, setup_for, story_of, trained_run
 from cnnviz.core.conventions import may_be_two_classes
 from cnnviz.errors import UserError
@@ -223,9 +216,8 @@ class Destination:
     force: bool
 
     def require_free(self, paths: Iterable[Path]) -> None:
-        if not self.force:
-            for path in paths:
-                refuse_existing(path)
+        for path in paths:
+            refuse_existing(path, self.force)
 
 
 def _export_pictures(

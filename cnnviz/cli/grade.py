@@ -40,8 +40,7 @@ def command(folder: Path, out: Path, copies: tuple[str, ...], as_json: bool, for
     from cnnviz.export.marks import save_marks
 
     format_of(out, ["csv"])
-    if not force:
-        refuse_existing(out)
+    refuse_existing(out, force)
     with progress_bar("Marking") as progress:
         marks = grade(folder, copies, progress)
     save_marks(marks, out, force)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from cnnviz.cli.classes import note_on_answers
 from cnnviz.cli.console import note, print_json, progress_bar, say, with_progress
-from cnnviz.cli.options import note_on_answers
 from cnnviz.core.preparation import Medium
 from cnnviz.errors import UserError
 from cnnviz.files.inputs import IS_MEDIUM, open_input

@@ -84,10 +84,10 @@ def pack(path: Path, out: Path, title: str, force: bool) -> None:
     from cnnviz.course.classroom import bundles
 
     format_of(out, [bundles.SUFFIX.lstrip(".")])
-    if not force:
-        refuse_existing(out)
+    refuse_existing(out, force)
     with progress_bar("Packing") as progress:
         names = bundles.save_bundle(path, out, title, force, progress)
+    note(f"Saved {out}, which holds:")
     say("\n".join(names))
 
 
@@ -108,11 +108,15 @@ def _play(lessons: list["Lesson"]) -> Iterator[tuple["Lesson", "Report"]]:
 
 
 def _read(paths: tuple[Path, ...]) -> tuple[list["Lesson"], list[str]]:
+    from cnnviz.course.classroom import bundles
     from cnnviz.course.lessons.lesson import course_folder
     from cnnviz.course.lessons.parsing import lesson_files, read_lesson
 
     lessons, mistakes = [], []
     for path in paths or (course_folder(),):
+        if path.suffix.lower() == bundles.SUFFIX:
+            mistakes.append(f"{path}: it is packed. Check the .md files that it was made from.")
+            continue
         files = lesson_files(path) if path.is_dir() else [path]
         if not files:
             mistakes.append(f"{path}: it holds no lessons, which are files that end in .md.")

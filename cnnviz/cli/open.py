@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from cnnviz.cli.options import source_options
+from cnnviz.cli.loading import source_options
 from cnnviz.core.arrays import Shape
 from cnnviz.errors import UserError
 from cnnviz.files.networks import is_built_in

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from cnnviz.cli.classes import two_classes_advice
 from cnnviz.cli.console import note, progress_bar
 from cnnviz.cli.inputs import load_with_progress, sample_called
-from cnnviz.cli.options import two_classes_advice
 from cnnviz.core.conventions import may_be_two_classes
 from cnnviz.errors import UserError
 from cnnviz.export.choices import SURE

@@ -14,7 +14,8 @@ from PIL import Image
 
 from cnnviz.cli.console import progress_bar
 from cnnviz.cli.inputs import Answer, answer_each, files_in, picture_called
-from cnnviz.cli.options import force_option, json_option, network_options
+from cnnviz.cli.loading import network_options
+from cnnviz.cli.options import force_option, json_option
 from cnnviz.errors import UserError
 from cnnviz.export.writing import save_files
 from cnnviz.files.storage.reading import reading
@@ -75,8 +76,7 @@ def _outputs(files: Sequence[str], folder: Path, force: bool) -> dict[str, tuple
         for path in outputs[file]:
             if os.path.realpath(path).casefold() in originals:
                 raise UserError(f"{path}: that is one of the pictures. Give --out another folder.")
-            if not force:
-                refuse_existing(path)
+            refuse_existing(path, force)
     return outputs
 
 

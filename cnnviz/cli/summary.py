@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from cnnviz.cli.console import print_json, say
-from cnnviz.cli.options import json_option, note_on_code, source_options
+from cnnviz.cli.loading import note_on_code, source_options
+from cnnviz.cli.options import json_option
 from cnnviz.core.analysis.receptive_field import field_sizes
 from cnnviz.core.architecture import Architecture
 from cnnviz.core.arrays import Shape, shape_text

@@ -1,7 +1,5 @@
 """cnnviz train"""
 
-import itertools
-import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -13,22 +11,16 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
+from cnnviz.cli.classes import class_names
 from cnnviz.cli.console import note, print_json, progress_bar, say
 from cnnviz.cli.inputs import load_with_progress
-from cnnviz.cli.options import (
-    class_names,
-    data_option,
-    force_option,
-    json_option,
-    source_options,
-    threads_option,
-)
+from cnnviz.cli.loading import source_options
+from cnnviz.cli.options import data_option, force_option, json_option, threads_option
+from cnnviz.cli.train_output import Output
 from cnnviz.core.arrays import Shape
 from cnnviz.core.pairing import listed
 from cnnviz.errors import UserError
-from cnnviz.files.storage.places import user_folder
 from cnnviz.files.storage.reading import as_text
-from cnnviz.files.storage.saving import AlreadyExists, refuse_existing, saving
 
 if TYPE_CHECKING:
     from cnnviz.core.data import DataSet
@@ -231,59 +223,6 @@ def _settings(
     given = {name: value for name, value in given.items() if value is not None}
     changes = Augmentation(**msgspec.structs.asdict(changes) | given)
     return settings.changed(augmentation=None if changes == Augmentation() else changes)
-
-
-class Output:
-    """The file for the trained network. If it cannot have its name, it gets another."""
-
-    def __init__(self, path: Path, force: bool) -> None:
-        """Checks the name before the work, not only after it."""
-        if path.is_dir():
-            raise UserError(f"{path}: it is a folder. Name a file, such as mine.cnnviz.")
-        if path.suffix.lower() != ".cnnviz":
-            raise UserError(f"{path}: a trained network's name must end in .cnnviz.")
-        if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
-            raise UserError(f"{path}: its folder does not exist, or cannot be written to.")
-        if not force:
-            refuse_existing(path)
-        self.path = self._wanted = path
-        self._force = force
-        # Why it is not where it was wanted.
-        self.problem = ""
-        # By which the file that was written is told from one that has taken its place.
-        self._written: tuple[int, ...] | None = None
-
-    def save(self, network: "Network") -> None:
-        try:
-            self._save_in(self.path.parent, network)
-        except UserError as error:
-            self.problem = str(error)
-            user_folder().mkdir(parents=True, exist_ok=True)
-            self._save_in(user_folder(), network)
-
-    def _save_in(self, folder: Path, network: "Network") -> None:
-        from cnnviz.files.networks.network_file import save_network
-
-        stem, suffix = self._wanted.stem, self._wanted.suffix
-        others = (f"{stem}-{number}{suffix}" for number in itertools.count(2))
-        for name in itertools.chain([self.path.name], others):
-            path = folder / name
-            is_ours = self._written is not None and self._written == _identity(path)
-            try:
-                with saving(path, is_ours or (self._force and path == self._wanted)) as temporary:
-                    save_network(network, temporary)
-            except AlreadyExists:
-                self.problem = self.problem or f"{path}: another file has appeared there."
-            else:
-                self.path, self._written = path, _identity(path)
-                return
-
-
-def _identity(path: Path) -> tuple[int, ...] | None:
-    with suppress(OSError):
-        status = path.stat()
-        return status.st_ino, status.st_mtime_ns, status.st_size
-    return None
 
 
 @contextmanager

@@ -2,9 +2,10 @@
 
 import re
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -43,7 +44,6 @@ NUMBERS = {
     "40": (0.8, 0.7),
     "90210": (0.5, 0.4, 0.5, 0.52, 0.42),
 }
-AERIAL_COUNT, SCENE_COUNT = 4, 8
 # The side of the square pad, where a drawing is wanted as a picture.
 PAD_PIXELS = 200
 # Each says the ten digits.
@@ -101,74 +101,35 @@ class Sample:
 def sample(id: str) -> Sample:
     if id in PHOTOS:
         return Sample(id, PHOTOS[id], "Photos", _photo(id).copy(), class_name=id)
-    if found := re.fullmatch(r"(.+)-([0-9]{1,5})", id):
-        start, number = found[1], int(found[2])
-        if start == "drawn" and number < len(DIGITS):
-            name = DIGITS[number]
-            strokes = tuple(_curve(controls) for controls in _table("drawn")[name])
-            title = f"Drawn {name}"
-            return Sample(id, title, "Drawn digits", strokes=strokes, label=number, class_name=name)
-        if start == "number" and number < len(NUMBERS):
-            text = list(NUMBERS)[number]
-            strokes, rows = _number(text)
-            return Sample(
-                id, f"Drawn {text}", "Drawn numbers", strokes=strokes, boxes=(DIGITS, rows)
-            )
-        if start == "aerial" and number < AERIAL_COUNT:
-            title, group = f"Suburb {number + 1} (generated)", "Generated aerial pictures"
-            image, mask = _aerial(number)
-            return Sample(id, title, group, image.copy(), mask=((BACKGROUND, "road"), mask))
-        if start == "scene" and number < SCENE_COUNT:
-            picture, rows, mask = (each[number] for each in _scenes())
-            return Sample(
-                id,
-                f"Scene {number + 1}",
-                "Generated scenes",
-                picture_of(picture),
-                boxes=(DIGITS, true_boxes(rows)),
-                mask=((BACKGROUND, *DIGITS), mask),
-            )
-        if start == "spoken" and number < len(VOICES) * len(DIGITS):
-            voice, digit = divmod(number, len(DIGITS))
-            name, sound = DIGITS[digit], _sound(f"spoken-{number}")
-            return Sample(id, f"“{name}”", VOICES[voice], label=digit, class_name=name, sound=sound)
-        if start == "review" and number < len(_table("reviews")["reviews"]):
-            name, text = _table("reviews")["reviews"][number]
-            label = int(name == "positive")
-            return Sample(id, text, "Film reviews", label=label, class_name=name, text=text)
-        if start in SETS and number < len(_pictures(start)):
-            group, classes = SETS[start]
-            label = int(_pictures(start).labels[number])
-            image = picture_of(_pictures(start).pictures[number])
-            title = f"{classes[label]} (picture {number})"
-            return Sample(id, title, group, image, label=label, class_name=classes[label])
-    raise UserError(
-        f"There is no sample {id!r}. There are drawn-0 to drawn-9, spoken-0 to spoken-19, "
-        "review-0 to review-9, number-0 to number-3, aerial-0 to aerial-3, scene-0 to scene-7, "
-        f"{', '.join(f'{start}-N' for start in SETS)}, {', '.join(PHOTOS)}."
-    )
+    start, _, number = id.rpartition("-")
+    if is_sample(id) and start in SERIES and int(number) < SERIES[start].size:
+        return SERIES[start].make(id, int(number))
+    if is_sample(id) and start in SETS and int(number) < len(_pictures(start)):
+        return _of_set(id, start, int(number))
+    series = (f"{start}-0 to {start}-{each.size - 1}" for start, each in SERIES.items())
+    known = ", ".join([*series, *(f"{start}-N" for start in SETS), *PHOTOS])
+    raise UserError(f"There is no sample {id!r}. There are {known}.")
 
 
 def is_sample(name: str) -> bool:
     """Any other input's name may be a person's, so it stays out of files that are handed out."""
-    start, _, number = name.rpartition("-")
-    starts = "drawn", "spoken", "review", "number", "aerial", "scene", *SETS
-    return name in PHOTOS or (start in starts and number.isdigit())
+    found = re.fullmatch(r"(.+)-[0-9]{1,5}", name)
+    return name in PHOTOS or bool(found and found[1] in (*SERIES, *SETS))
 
 
 def samples_for(network: Network) -> list[Sample]:
     """Those that suit the network's classes; for other classes, photos or digits by its input."""
-    drawn = [f"drawn-{digit}" for digit in DIGITS]
+    drawn = _all_of("drawn")
     if medium_of(network.preparation) == "sound":
-        ids = [f"spoken-{number}" for number in range(len(VOICES) * len(DIGITS))]
+        ids = _all_of("spoken")
     elif medium_of(network.preparation) == "text":
-        ids = [f"review-{number}" for number in range(len(_table("reviews")["reviews"]))]
+        ids = _all_of("review")
     elif network.preparation and network.preparation.line_height:
-        ids = [f"number-{number}" for number in range(len(NUMBERS))]
+        ids = _all_of("number")
     elif network.preparation and network.preparation.scale:
-        ids = [f"aerial-{number}" for number in range(AERIAL_COUNT)]
+        ids = _all_of("aerial")
     elif network.classes[-len(DIGITS) :] == DIGITS and network.architecture.class_count is None:
-        ids = [f"scene-{number}" for number in range(SCENE_COUNT)]
+        ids = _all_of("scene")
     elif network.classes == GARMENTS:
         ids = _one_of_each("fashion-test")
     elif network.classes == SHAPES:
@@ -212,6 +173,69 @@ def _rebuilds_handwriting(network: Network) -> bool:
     return is_autoencoder and bool(network.preparation and network.preparation.tidy)
 
 
+def _drawn_digit(id: str, number: int) -> Sample:
+    name = DIGITS[number]
+    strokes = tuple(_curve(controls) for controls in _table("drawn")[name])
+    return Sample(id, f"Drawn {name}", "Drawn digits", None, strokes, number, name)
+
+
+def _spoken_digit(id: str, number: int) -> Sample:
+    voice, digit = divmod(number, len(DIGITS))
+    name, sound = DIGITS[digit], _sound(f"spoken-{number}")
+    return Sample(id, f"“{name}”", VOICES[voice], label=digit, class_name=name, sound=sound)
+
+
+def _review(id: str, number: int) -> Sample:
+    name, text = _table("reviews")["reviews"][number]
+    label = int(name == "positive")
+    return Sample(id, text, "Film reviews", label=label, class_name=name, text=text)
+
+
+def _drawn_number(id: str, number: int) -> Sample:
+    strokes, rows = _number(text := list(NUMBERS)[number])
+    return Sample(id, f"Drawn {text}", "Drawn numbers", strokes=strokes, boxes=(DIGITS, rows))
+
+
+def _suburb(id: str, number: int) -> Sample:
+    title, group = f"Suburb {number + 1} (generated)", "Generated aerial pictures"
+    image, mask = _aerial(number)
+    return Sample(id, title, group, image.copy(), mask=((BACKGROUND, "road"), mask))
+
+
+def _scene(id: str, number: int) -> Sample:
+    picture, rows, classes = (each[number] for each in _scenes())
+    boxes, mask = (DIGITS, true_boxes(rows)), ((BACKGROUND, *DIGITS), classes)
+    title = f"Scene {number + 1}"
+    return Sample(id, title, "Generated scenes", picture_of(picture), boxes=boxes, mask=mask)
+
+
+def _of_set(id: str, start: str, number: int) -> Sample:
+    (group, classes), split = SETS[start], _pictures(start)
+    label, image = int(split.labels[number]), picture_of(split.pictures[number])
+    title = f"{classes[label]} (picture {number})"
+    return Sample(id, title, group, image, label=label, class_name=classes[label])
+
+
+class Series(NamedTuple):
+    size: int
+    make: Callable[[str, int], Sample]
+
+
+# By the start of their ids.
+SERIES = {
+    "drawn": Series(len(DIGITS), _drawn_digit),
+    "spoken": Series(len(VOICES) * len(DIGITS), _spoken_digit),
+    "review": Series(10, _review),
+    "number": Series(len(NUMBERS), _drawn_number),
+    "aerial": Series(4, _suburb),
+    "scene": Series(8, _scene),
+}
+
+
+def _all_of(start: str) -> list[str]:
+    return [f"{start}-{number}" for number in range(SERIES[start].size)]
+
+
 def _one_of_each(start: str) -> list[str]:
     _, firsts = np.unique(_pictures(start).labels, return_index=True)
     return [f"{start}-{number}" for number in firsts]
@@ -228,7 +252,7 @@ def _pictures(start: str) -> Split:
 @cache
 def _scenes() -> tuple[Array, Array, Array]:
     """Not the data set's seed, so that no network was trained on these."""
-    return draw_scenes(SCENE_COUNT, _pictures("mnist-test"), seed=2)
+    return draw_scenes(SERIES["scene"].size, _pictures("mnist-test"), seed=2)
 
 
 _aerial = cache(aerial_picture)

@@ -9,7 +9,7 @@ from PIL import Image
 
 import cnnviz
 from cnnviz.cli import main
-from cnnviz.cli.options import parse_label
+from cnnviz.cli.classes import parse_label
 from cnnviz.errors import UserError
 from cnnviz.files.networks.network_file import save_network
 from cnnviz.files.samples import sample

@@ -29,3 +29,9 @@ def test_check_needs_no_display_and_still_does_the_good_files(tmp_path, user_fol
     assert warning.startswith("Warning: ") and "good.md, line" in warning
     assert "empty.md, line 1" in empty and "the engine gives 5" in spoiled
     assert not list(user_folder.iterdir())
+
+
+def test_a_packed_file_is_not_blamed_for_its_encoding(tmp_path):
+    (packed := tmp_path / "week.lessons").write_bytes(b"PK\x03\x04\xff")
+    result = CliRunner().invoke(main, ["lessons", "check", str(packed)])
+    assert result.exit_code == 1 and "Check the .md files" in result.stderr

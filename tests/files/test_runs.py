@@ -16,7 +16,7 @@ from cnnviz.core.layers import Conv, Dense, Flatten
 from cnnviz.core.training import Augmentation, Run, Settings, evaluate, fresh_network
 from cnnviz.errors import UserError
 from cnnviz.files.datasets import load_data
-from cnnviz.files.runs import STATE, RunKeeper, saved_runs, unfinished_runs
+from cnnviz.files.runs import STATE, RunKeeper, remove_run, saved_runs, unfinished_runs
 from tests.training import bars, finish, start, weights_of
 
 VERSION_1 = Path(__file__).parent / "stored" / "run-1"
@@ -90,10 +90,11 @@ def test_a_run_is_offered_only_while_nobody_has_it_open(user_folder):
     keeper.close()
     (here,), (there,) = unfinished_runs(), unfinished_runs()
     keeper = here.resume()
-    for action in (there.resume, there.discard):
+    for action in (there.resume, lambda: remove_run(there.state.key)):
         with pytest.raises(UserError, match="another cnnviz"):
             action()
-    keeper.discard()
+    keeper.close()
+    remove_run(here.state.key)
     assert not list((user_folder / "runs").iterdir())
 
 
@@ -175,4 +176,5 @@ def test_a_damaged_run_is_passed_over_or_refused_or_works(user_folder, data):
         except UserError:
             continue
         keeper.run.advance(batches=2)
-        keeper.discard()
+        keeper.close()
+        remove_run(saved.state.key)

@@ -21,7 +21,6 @@ from cnnviz.files.runs.folder import (
     RunNote,
     fingerprint_of,
     lock_of,
-    remove_run,
     remove_snapshots_but,
     run_folder,
     snapshot_path,
@@ -82,11 +81,6 @@ class RunKeeper:
                 self.save()
         finally:
             self._lock.release(force=True)
-
-    def discard(self) -> None:
-        """For when the user has thrown the run away."""
-        self._lock.release(force=True)
-        remove_run(self.run.state.key)
 
     def _write(self, state: RunState) -> None:
         run, network = self.run, self.run.network

@@ -27,7 +27,6 @@ from cnnviz.files.runs.folder import (
     claim,
     fingerprint_of,
     read_note,
-    remove_run,
     remove_snapshots_but,
     run_folder,
     saved_keys,
@@ -69,9 +68,6 @@ class SavedRun:
             raise
         keeper._lock, keeper.note = lock, saved.note
         return keeper
-
-    def discard(self) -> None:
-        remove_run(self.state.key)
 
 
 def read_saved_run(key: str) -> SavedRun:

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cnnviz.errors import UserError
+from cnnviz.files.storage.places import exists
 from cnnviz.files.storage.staging import staging_in
 
 # Seconds between tries at moving a file that is in use.
@@ -19,9 +20,8 @@ class AlreadyExists(UserError):
     """A file that must not be replaced has the name."""
 
 
-def refuse_existing(path: Path) -> None:
-    # Unlike Path.exists, this does not fail in a folder that may not be read.
-    if os.path.exists(path):  # noqa: PTH110
+def refuse_existing(path: Path, force: bool = False) -> None:
+    if not force and exists(path):
         raise AlreadyExists(f"{path}: it already exists. Use --force to replace it.")
 
 
