@@ -54,5 +54,5 @@ class Activity(QWidget):
         self.bar.setVisible(job is not None)
         self.cancel.setVisible(job is not None and job.cancellable)
         if job:
-            self.bar.setMaximum(0 if job.done is None else 100)
+            self.bar.setMaximum(100 if job.done else 0)
             self.bar.setValue(round(100 * (job.done or 0)))

@@ -33,6 +33,8 @@ __all__ = ["Offer", "Session"]
 
 # So long after the last pass, the user has probably lifted the pen.
 QUIET_SECONDS = 0.5
+# During a drag, a slow pass starts only after so many seconds without a move.
+DRAG_PAUSE = 0.04
 
 
 class Session(QObject):
@@ -180,7 +182,15 @@ class Session(QObject):
         def give_up() -> None:
             self.bench.give_up()
 
-        self._pass.start("Running the network", lambda _: work(), accept, fail, give_up)
+        is_in_drag = self._pass.is_busy
+
+        def run(progress: Progress) -> Outcome:
+            if is_in_drag:  # The next move would make it useless, and it would slow the painting.
+                time.sleep(DRAG_PAUSE)
+                progress(0)
+            return work()
+
+        self._pass.start("Running the network", run, accept, fail, give_up)
 
     def _say_unstored(self, work: Unstored) -> None:
         offers = [work.rescue] if work.rescue else []
