@@ -20,7 +20,7 @@ from cnnviz.paint.overview import Channel, Overview
 from cnnviz.paint.overview.stacks import Ranking
 from cnnviz.paint.scales import Scales
 from cnnviz.paint.theme import LIGHT
-from cnnviz.paint.track import HEIGHT, Track
+from cnnviz.paint.track import HEIGHT, Track, passed_part
 from cnnviz.story import captions
 from cnnviz.story.frame import FINISHED, Frame
 from cnnviz.story.stages import Opened, stages_of
@@ -168,16 +168,11 @@ _track = lru_cache(maxsize=1)(Track)
 
 def _draw_track(canvas: Canvas, rect: QRectF, frame: Frame, opened: Opened) -> None:
     timeline, tree = frame.story.timeline, stages_of(frame.trace.architecture)
-    track = _track(timeline, tree, rect.width(), timeline.find(frame.segment.phase), opened)
+    track = _track(timeline, tree, rect.width(), frame.segment.phase, opened)
     x = track.x_of(frame)
-
-    def draw_ahead() -> None:
-        track.draw_marks(canvas, passed=False)
-        track.draw_labels(canvas)
-
     with canvas.zoomed(rect):
-        canvas.band(0, HEIGHT, track, draw_ahead)
+        canvas.band(0, HEIGHT, track, lambda: track.draw_ahead(canvas))
         track.draw_loss(canvas, frame)
-        with canvas.clipped(QRectF(0, 0, x, HEIGHT)):
+        with canvas.clipped(passed_part(x)):
             track.draw_marks(canvas, passed=True)
         track.draw_playhead(canvas, x)

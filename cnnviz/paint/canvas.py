@@ -209,7 +209,8 @@ class Canvas:
     ) -> QRectF:
         """One line, in the middle of the rect's height, cut short if it is too wide."""
         left, top, room, height = edges(rect)
-        width = text_width(text, size, bold, mono)
+        # Asked as layouts ask, so that the cache has it already.
+        width = text_width(text, size, bold, mono) if mono else text_width(text, size, bold)
         if width > room + 0.5:
             text = _metrics(size, bold, mono).elidedText(text, Qt.TextElideMode.ElideRight, room)
             width = text_width(text, size, bold, mono)

@@ -23,7 +23,7 @@ NARROWEST = {"forward": 70, "loss": 34, "backward": 76, "update": 54}
 class TrackMark(NamedTuple):
     """A stretch of the track: a folded group's layers, one layer, the loss, or the update."""
 
-    chapters: tuple[Chapter, ...]
+    segments: list[Segment]
     # From its stage down to its own group. Empty where it belongs to no layer.
     path: tuple[Group, ...]
     # From the fullest to the shortest.
@@ -32,43 +32,38 @@ class TrackMark(NamedTuple):
 
     @property
     def phase(self) -> Phase:
-        return self.chapters[0].phase
-
-    @property
-    def segments(self) -> list[Segment]:
-        return [segment for chapter in self.chapters for segment in chapter.segments]
+        return self.segments[0].phase
 
 
 class Track:
     """A mark is as wide as its name needs, whatever its step count. Its segments share that."""
 
     def __init__(
-        self,
-        timeline: Timeline,
-        tree: StageTree,
-        width: float,
-        here: Segment,
-        opened: Opened | None = None,
+        self, timeline: Timeline, tree: StageTree, width: float, current: Phase, opened: Opened
     ) -> None:
-        """In the phase of `here` some groups are open: unless given, those around its layer."""
-        self.timeline, self.width, self.here = timeline, width, here
-        opened = tree.revealing(here.layer) if opened is None else opened
+        """The groups are open only in the current phase."""
+        self.timeline, self.width, self.current, self.opened = timeline, width, current, opened
         paths = {
             is_here: tree.on_show(opened if is_here else frozenset()) for is_here in (False, True)
         }
 
         def place_of(chapter: Chapter) -> tuple[Phase, tuple[Group, ...], str]:
             phase, name, _ = chapter
-            if phase in ("forward", "backward") and (path := paths[phase == here.phase].get(name)):
+            if phase in ("forward", "backward") and (path := paths[phase == current].get(name)):
                 return phase, path, ""
             return phase, (), name
 
         marks = [
-            TrackMark(tuple(chapters), path, _names(path) if path else [name], QRectF())
+            TrackMark(
+                [segment for chapter in chapters for segment in chapter.segments],
+                path,
+                _names(path) if path else [name],
+                QRectF(),
+            )
             for (_, path, name), chapters in groupby(timeline.chapters, place_of)
         ]
         phases = [list(run) for _, run in groupby(marks, lambda mark: mark.phase)]
-        widths = iter(_widths(phases, width - PHASE_GAP * (len(phases) - 1), here.phase))
+        widths = iter(_widths(phases, width - PHASE_GAP * (len(phases) - 1), current))
         self.marks: list[TrackMark] = []
         x = 0.0
         for phase in phases:
@@ -89,7 +84,7 @@ class Track:
 
     def x_of(self, frame: Frame) -> float:
         first = frame.segment.first
-        after = bisect_right(self.marks, first, key=lambda mark: mark.chapters[0].segments[0].first)
+        after = bisect_right(self.marks, first, key=lambda mark: mark.segments[0].first)
         rect, segments = self.marks[after - 1].rect, self.marks[after - 1].segments
         place = bisect_left(segments, first, key=lambda segment: segment.first)
         progress = frame.alpha if frame.segment.steps == 1 else frame.progress
@@ -105,7 +100,12 @@ class Track:
                 3 * gap,
             )
 
-    def draw_labels(self, canvas: Canvas) -> None:
+    def draw_ahead(self, canvas: Canvas) -> None:
+        """As it is before the playhead has passed any of it."""
+        self.draw_marks(canvas, passed=False)
+        self._draw_labels(canvas)
+
+    def _draw_labels(self, canvas: Canvas) -> None:
         """A name keeps within its own mark, so that a click on it can mean nothing else."""
         theme = canvas.theme
         for phase, span in self.phases.items():
@@ -124,7 +124,7 @@ class Track:
         ):
             if stage:
                 span = reduce(QRectF.united, (mark.rect for mark in run))
-                _draw_brace(canvas, span, stage.title, theme.of_phase(self.here.phase))
+                _draw_brace(canvas, span, stage.title, theme.of_phase(self.current))
 
     @cached_property
     def phases(self) -> dict[str, QRectF]:
@@ -141,6 +141,11 @@ class Track:
 
     def draw_playhead(self, canvas: Canvas, x: float) -> None:
         canvas.fill(QRectF(x - 2, BAR_TOP - 3, 4, BAR_HEIGHT + 6), canvas.theme.text, 2)
+
+
+def passed_part(x: float) -> QRectF:
+    """Where the marks are solid, with the playhead at x."""
+    return QRectF(0, BAR_TOP - 1, x, BAR_HEIGHT + 2)
 
 
 def _names(path: tuple[Group, ...]) -> list[str]:

@@ -117,7 +117,8 @@ class Timeline:
         return self.segments[bisect_right(self._firsts, math.ceil(self.clamp(position))) - 1]
 
     def chapter_of(self, segment: Segment) -> Chapter:
-        return next(c for c in self.chapters if (c.phase, c.name) == _chapter_of(segment))
+        after = bisect_right(self.chapters, segment.first, key=lambda each: each.segments[0].first)
+        return self.chapters[after - 1]
 
     def after(self, segment: Segment) -> list[Segment]:
         return self.segments[bisect_right(self._firsts, segment.first) :]

@@ -12,7 +12,8 @@ pytestmark = pytest.mark.usefixtures("qapp")
 
 
 def track_at(story, segment, width=760):
-    return Track(story.timeline, stages_of(story.trace.network.architecture), width, segment)
+    tree = stages_of(story.trace.network.architecture)
+    return Track(story.timeline, tree, width, segment.phase, tree.revealing(segment.layer))
 
 
 def test_only_the_playheads_stage_is_open():
@@ -29,7 +30,7 @@ def test_the_playheads_layer_is_named_within_its_own_mark(name):
     story = Story(small_trace(name))
     for segment in story.timeline.segments[::13]:
         track = track_at(story, segment)
-        _, canvas = painted(track.draw_labels)
+        _, canvas = painted(track.draw_ahead)
         assert not text_faults(canvas)
         mark = track.mark_at(track.x_of(story.frame_at(segment.first)) + 0.01)
         assert segment in mark.segments

@@ -14,7 +14,7 @@ from cnnviz.gui.painted import Painted
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import Slider, button, column, holder, row
 from cnnviz.paint.canvas import Canvas, Hit
-from cnnviz.paint.track import HEIGHT, Track, TrackMark
+from cnnviz.paint.track import HEIGHT, Track, TrackMark, passed_part
 from cnnviz.story import stage_words
 from cnnviz.story.stages import stages_of
 
@@ -49,27 +49,22 @@ class TrackWidget(Painted):
         frame, width, track = self.bench.frame, self.width() / self.zoom(), self._track
         if frame is None:
             return None
-        timeline, segment = frame.story.timeline, frame.segment
+        timeline, tree = frame.story.timeline, stages_of(frame.trace.architecture)
+        here = frame.segment.phase, tree.revealing(frame.segment.layer)
         fits = track and (track.timeline, track.width) == (timeline, width)
-        if not (track and fits and (self._dragging or track.here.path[:2] == segment.path[:2])):
-            tree = stages_of(frame.trace.network.architecture)
-            self._track = Track(timeline, tree, width, segment)
+        if not (track and fits and (self._dragging or (track.current, track.opened) == here)):
+            self._track = Track(timeline, tree, width, *here)
         return self._track
 
     def draw(self, canvas: Canvas, rect: QRectF) -> None:
         track, frame = self.track, self.bench.frame
         if track is None or frame is None:
             return
-
-        def draw_track(passed: bool, layer: Canvas) -> None:
-            track.draw_marks(layer, passed)
-            track.draw_labels(layer)
-
         x = round(track.x_of(frame) * self.zoom()) / self.zoom()
-        canvas.painter.drawPixmap(0, 0, self.still("ahead", track, partial(draw_track, False)))
-        canvas.painter.setClipRect(QRectF(0, 0, x, rect.height()))
-        canvas.painter.drawPixmap(0, 0, self.still("passed", track, partial(draw_track, True)))
-        canvas.painter.setClipping(False)
+        canvas.painter.drawPixmap(0, 0, self.still("ahead", track, track.draw_ahead))
+        passed = self.still("passed", track, partial(track.draw_marks, passed=True))
+        with canvas.clipped(passed_part(x)):
+            canvas.painter.drawPixmap(0, 0, passed)
         track.draw_playhead(canvas, x)
         track.draw_loss(canvas, frame)
         canvas.landmarks |= track.phases
@@ -110,7 +105,7 @@ def _told(mark: TrackMark) -> str:
         return stage_words.explained(mark.path[-1])
     if mark.path:
         return textwrap.fill(f"Backward, {mark.path[-1].title}: {TIPS['backward']}", 64)
-    name = mark.chapters[0].name
+    name = mark.names[0]
     return textwrap.fill(f"The {name}: {TIPS[name]}", 64)
 
 

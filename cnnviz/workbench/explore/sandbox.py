@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cache
 from string import ascii_uppercase
 from typing import Annotated, Literal
 
@@ -153,10 +154,9 @@ def sandbox_setup(sandbox: Sandbox, earlier: Setup | None = None) -> Setup:
     """Raises UserError for impossible settings. Earlier edits are back where they fit."""
     shape = (3 if sandbox.colour else 1, sandbox.height, sandbox.width)
     architecture = Architecture(shape, sandbox.layers())
-    # Cut from fixed larger blocks, so that a number stays put while the sliders move.
-    random = np.random.default_rng(1)
-    grid = random.integers(0, 4, (3, 128, 128))[: shape[0], : shape[1], : shape[2]]
-    params = {CONV: _first_filters(sandbox, random.integers(-1, 3, (64, 3, 11, 11)))}
+    pixels, weights = _blocks()
+    grid = pixels[: shape[0], : shape[1], : shape[2]]
+    params = {CONV: _first_filters(sandbox, weights)}
     if sandbox.dense:
         params[DENSE] = _first_units(*architecture[DENSE].param_shapes["weight"])
     network = Network(
@@ -183,12 +183,21 @@ def sandbox_setup(sandbox: Sandbox, earlier: Setup | None = None) -> Setup:
     return _with_edits(setup, earlier) if earlier and earlier.sandbox else setup
 
 
+@cache
+def _blocks() -> tuple[Array, Array]:
+    """Inputs and filters are cut from these, so that a number stays put while the sliders move."""
+    random = np.random.default_rng(1)
+    pixels, weights = random.integers(0, 4, (3, 128, 128)), random.integers(-1, 3, (64, 3, 11, 11))
+    return frozen(pixels), frozen(weights)
+
+
 def _first_filters(sandbox: Sandbox, drawn: Array) -> Params:
     weight = drawn[: sandbox.filters, : 3 if sandbox.colour else 1, : sandbox.size, : sandbox.size]
     if sandbox.photo and sandbox.size >= 3:
         # Weights that do not add up to about 0 would only give brighter copies of the photo.
         weight = (weight - weight.mean(axis=(1, 2, 3), keepdims=True)).round(2)
     elif sandbox.edges and sandbox.size > 1:
+        weight = weight.copy()
         weight[0] = np.sign(np.linspace(1, -1, sandbox.size))
     return {"weight": weight, "bias": np.zeros(sandbox.filters)}
 

@@ -1,7 +1,7 @@
 """Everything that decides the numbers of a pass, and the pass that follows from it."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -285,9 +285,10 @@ def input_range(network: Network, x: Array) -> tuple[Array, Array, Array]:
     return ground, np.minimum(*ends), np.maximum(*ends)
 
 
+@lru_cache(maxsize=1)
 def given_gradient(shape: tuple[int, ...]) -> Array:
     """Small whole numbers to go backward from, for a network that has no loss."""
-    return np.random.default_rng(3).choice([-2, -1, 0, 1, 1, 2], shape)
+    return frozen(np.random.default_rng(3).choice([-2, -1, 0, 1, 1, 2], shape))
 
 
 def prepared_input(setup: Setup) -> Prepared:
