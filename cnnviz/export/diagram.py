@@ -8,7 +8,7 @@ from PySide6.QtCore import QRectF
 from cnnviz.export.figure import Figure
 from cnnviz.paint.canvas import BODY, Canvas
 from cnnviz.paint.flow import Slot
-from cnnviz.paint.volumes import COLOURS, DETAILS, Volumes
+from cnnviz.paint.volumes import COLOURS, DETAILS, Volumes, stage_colour
 from cnnviz.workbench.board.survey import Survey
 
 SHAPES = "Shapes are channels × height × width."
@@ -41,9 +41,8 @@ def diagram(survey: Survey) -> Figure:
             canvas.painter.translate(left, top + number * pitch)
             volumes.draw(canvas, slots=slots)
             if number:
-                again = volumes.span(slots[:1]).adjusted(-8, 0, 4, 0)
-                again.setTop(0)
-                canvas.fill(again, canvas.theme.panel, opacity=0.55)
+                again = volumes.span(slots[:1]).adjusted(-4, 0, 4, 0)
+                canvas.fill(again, stage_colour(canvas.theme), opacity=0.55)
             canvas.restore()
 
     return Figure(width, height, draw, title, {"network": name})

@@ -14,6 +14,7 @@ from cnnviz.core.arrays import Shape, shape_text
 from cnnviz.core.terms import INPUT
 from cnnviz.paint.canvas import BODY, SMALL, Canvas, Hit, text_width
 from cnnviz.paint.flow import Anchor, Flow, Gaps, Link, Slot, draw_link
+from cnnviz.paint.theme import Theme
 from cnnviz.story import stage_words
 from cnnviz.story.stages import Level, StageTree, mixes_cells
 from cnnviz.workbench.board.survey import Survey
@@ -215,7 +216,7 @@ class Volumes:
         for stage, run in groupby(staged, lambda slot: slot.path[0]):
             span = self.span(list(run)).adjusted(-MARGIN, 0, MARGIN, 0)
             panel = QRectF(span.left(), 0, span.width(), self.height)
-            canvas.fill(panel, theme.tint(theme.muted, 0.06), 8)
+            canvas.fill(panel, stage_colour(theme), 8)
             # In a broken design, the last stage that works is not yet the answer.
             if not (self.survey.faults and stage is staged[-1].path[0]):
                 panel.setHeight(TITLE)
@@ -253,6 +254,10 @@ class Volumes:
         ):
             canvas.painter.setBrush(QColor(theme.tint(colour, strength)))
             canvas.painter.drawPolygon(QPolygonF(points))
+
+
+def stage_colour(theme: Theme) -> str:
+    return theme.tint(theme.muted, 0.06)
 
 
 def _volumes(slot: Slot, detail: Detail, every_shape: bool) -> Iterator[Volume]:
