@@ -1,20 +1,23 @@
 """The scenes for boxes and masks: their equations hold, and their words do not collide."""
 
+import numpy as np
 import pytest
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter
 
 import cnnviz
+from cnnviz.core.tasks.segmentation import IGNORED
 from cnnviz.files.samples import sample
 from cnnviz.paint.canvas import Canvas
 from cnnviz.paint.closeup import SMALLEST, draw_closeup
 from cnnviz.paint.scales import Scales
 from cnnviz.paint.theme import LIGHT
+from cnnviz.story.story import Story
 from cnnviz.workbench.explore import commands
 from cnnviz.workbench.explore.questions.spots import SpotAnswer
 from cnnviz.workbench.explore.setup import run
 from tests.paint.test_equations import check, equations_on
-from tests.paint.test_scenes import text_faults
+from tests.paint.test_scenes import closeup, text_faults
 
 LOSSES = ["loss", "update/result"]
 SHOWN = {
@@ -49,6 +52,18 @@ def test_every_scene_fits_and_adds_up(qapp, name):
                 check(written)
                 count += 1
     assert count > 15
+
+
+def test_a_pixel_that_is_left_out_has_no_probability_of_being_right(qapp):
+    network = cnnviz.load("roads")
+    mask = np.ones(network.input_shape[1:], np.uint8)
+    mask[0] = IGNORED
+    story = Story(network.trace(sample("aerial-1").prepared(network).x, mask))
+    *_, (_, _, chance_at), _ = closeup(story, story.position("loss"))[1].spots.grids
+    assert chance_at(0, 5).text == "This pixel is left out of the loss"
+    meaning, chance = chance_at(1, 5).text.replace("−", "-").split(" = ")
+    assert meaning == "p of the right class at row 1, column 5"
+    assert float(chance) == pytest.approx(story.trace.probabilities[1, 1, 5], rel=1e-4)
 
 
 @pytest.mark.parametrize(

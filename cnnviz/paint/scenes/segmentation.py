@@ -69,7 +69,7 @@ def draw_pixels(
 
 def _loss_working(trace: Trace, spot: Pair, is_true: bool) -> tuple[str, list[Line]]:
     label, names = int(aim_of(trace)[spot]), trace.network.class_names
-    title, lines = "This pixel is left out of the loss", list[Line]()
+    title, lines = spots.LEFT_OUT, list[Line]()
     if label != IGNORED:
         title = f"It is {'truly' if is_true else 'taken as'} {names[label]}"
         weight = Shown(float(trace.array(TARGET)[label, *spot]), label="weight")
@@ -113,7 +113,7 @@ def loss(stage: Stage) -> None:
         canvas.cells(draw_input(canvas, pictures[0], stage.scales), mask_colours(truth))
     _draw_judged(canvas, pictures[-1], stage.scales, trace, truth)
     losses, weights = pixel_losses(trace), trace.array(TARGET).sum(axis=0, dtype=np.float64)
-    right = np.exp(-losses / np.where(weights > 0, weights, 1))
+    right = np.exp(-losses / np.where(weights > 0, weights, np.nan))
     spots.draw_values(canvas, chances, right, SHARE, "p of the right class")
     spots.draw_values(canvas, costs, losses, saturating("value", losses, 0.98), "loss")
     total = Shown(float(losses.sum()), label="all pixels' losses", digits=5)

@@ -25,6 +25,7 @@ from cnnviz.story.numbers import full, number, percent
 # The least that the numbers beside or below the pictures need.
 DETAILS_WIDTH, DETAILS_HEIGHT = 400, 150
 BUTTONS = 26
+LEFT_OUT = "This pixel is left out of the loss"
 
 
 def split(rect: QRectF, aspect: float, words: float = TITLE) -> tuple[QRectF, QRectF]:
@@ -99,12 +100,13 @@ def closed_in(canvas: Canvas, window: QRectF, part: Region) -> Iterator[QRectF]:
 def draw_values(
     canvas: Canvas, place: QRectF, values: Array, scale: Scale, meaning: str, part: Region = WHOLE
 ) -> None:
-    """A map that is worked out from the pass, with its legend."""
+    """A map that is worked out from the pass, with its legend. NaN is a place that is left out."""
     left, top, right, bottom = (
         np.rint(np.multiply(part, values.shape[::-1] * 2)).astype(int).tolist()
     )
     shown = values[top:bottom, left:right]
-    canvas.cells(place, scale.colours(shown, canvas.theme))
+    canvas.fill(place, canvas.theme.border)
+    canvas.cells(place, np.where(np.isnan(shown), 0, scale.colours(shown, canvas.theme)))
     canvas.outline(place, canvas.theme.border, 1)
     margin = max(0, (place.width() - 170) / 2)
     draw_legend(canvas, line_below(place).adjusted(margin, 0, -margin, 0), scale)
@@ -112,7 +114,7 @@ def draw_values(
     def hit(down: int, across: int) -> Hit:
         row, column = top + down, left + across
         text = f"{meaning} at row {row}, column {column} = {full(values[row, column])}"
-        return spot_hit(text, (row, column))
+        return spot_hit(LEFT_OUT if np.isnan(values[row, column]) else text, (row, column))
 
     canvas.spots.add_grid(place, shown.shape, hit)
 
