@@ -1,6 +1,7 @@
 """The map of deep features, against traces of single pictures and NumPy's SVD."""
 
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,7 +18,9 @@ from cnnviz.errors import UserError
 from cnnviz.files.datasets.browsing import fair_sample
 from cnnviz.files.datasets.bundled import DIGITS, bundled_split
 from cnnviz.files.networks import load_design
-from cnnviz.workbench.deep_map import MapPictures, deep_map, stage_ends
+from cnnviz.workbench.deep_map import MapChoices, MapPictures, deep_map, stage_ends
+from cnnviz.workbench.explore.questions.mapping import map_question
+from cnnviz.workbench.explore.setup import Setup
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +44,14 @@ def test_it_is_pca_of_what_each_stage_gives(pictures):
         assert projection.agreement == np.mean(found.labels[apart.argmin(axis=1)] == found.labels)
         np.testing.assert_allclose(projection.place(traces[5]), ours[5], atol=1e-3)
     assert found.stages["Answer"].agreement > found.stages["Pixels"].agreement + 0.1
+
+
+def test_dragging_an_autoencoders_numbers_does_not_move_the_pictures():
+    setup = Setup(cnnviz.load("autoencoder"))
+    found = map_question(replace(setup, code_shifts=((0, 9.0),)), MapChoices()).answered().deep_map
+    trace = setup.network.trace(found.pictures.split.input(found.numbers[5]))
+    for projection in found.stages.values():
+        np.testing.assert_allclose(projection.place(trace), projection.points[5], atol=1e-3)
 
 
 def test_a_map_is_turned_like_an_earlier_one(pictures):

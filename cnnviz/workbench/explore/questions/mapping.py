@@ -1,7 +1,7 @@
 """The map of deep features, as a question about the network on the bench."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -49,7 +49,9 @@ def map_question(setup: Setup, choices: MapChoices, source: str = "") -> Questio
     def mapped(parts: Mapping[str, Any], progress: Progress, _: object) -> DeepMap | str:
         if isinstance(parts["pictures"], str):
             return parts["pictures"]
-        return deep_map(setup.live_network, parts["pictures"], choices.classes, progress=progress)
+        # Dragging an autoencoder's numbers moves the input's ring, and not the pictures.
+        undragged = replace(setup, code_shifts=()).live_network
+        return deep_map(undragged, parts["pictures"], choices.classes, progress=progress)
 
     about = source, network.architecture, preparation
     return Question(
