@@ -13,7 +13,8 @@ from cnnviz.export.arrays import NamedArray, joined
 from cnnviz.export.choices import Look
 from cnnviz.export.tiles import tiles_of
 from cnnviz.paint.canvas import BODY, LARGE, SMALL, Canvas, cell_rect, text_width
-from cnnviz.paint.grids import SMALLEST_TEXT, draw_legend, ink_on, legend_texts
+from cnnviz.paint.grids import SMALLEST_TEXT, ink_on
+from cnnviz.paint.legend import draw_legend, legend_texts
 from cnnviz.paint.pictures import heat_over_input
 from cnnviz.paint.scales import Scale
 from cnnviz.paint.tiling import best_across

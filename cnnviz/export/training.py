@@ -102,6 +102,4 @@ def _draw_progress(canvas: Canvas, room: QRectF, snapshot: Snapshot, steps: int)
         line, f"Validation {snapshot.network.task.measure.name} {check.accuracy:.1%}", align="right"
     )
     bar = QRectF(room.left(), room.bottom() - 6, room.width(), 6)
-    canvas.fill(bar, theme.soft, 3)
-    bar.setWidth(bar.width() * check.step / steps)
-    canvas.fill(bar, theme.update, 3)
+    canvas.bar(bar, check.step / steps, theme.update)

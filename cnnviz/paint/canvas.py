@@ -271,6 +271,12 @@ class Canvas:
         self.painter.setBrush(paint)
         self.painter.drawRoundedRect(rect, radius, radius)
 
+    def bar(self, rect: QRectF, share: float, colour: str) -> None:
+        """A pale track, filled so far from its left."""
+        self.fill(rect, self.theme.soft, 3)
+        if share * rect.width() >= 1:
+            self.fill(rect.adjusted(0, 0, (share - 1) * rect.width(), 0), colour, 3)
+
     def outline(
         self, rect: QRectF, colour: str, width: float = 0, radius: float = 0, dashed: bool = False
     ) -> None:

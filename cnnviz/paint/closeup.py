@@ -19,7 +19,7 @@ from cnnviz.paint.scenes import (
     suppression,
     texts,
     why,
-    words,
+    word_answers,
 )
 from cnnviz.story import captions
 from cnnviz.story.frame import Frame
@@ -98,9 +98,9 @@ def draw_closeup(
         case WhyAnswer():
             why.draw_why(canvas, whole, answer, scales, frame.focus.raw_cells)
         case WordsAnswer():
-            words.draw_why(canvas, rect, answer, frame.trace)
+            word_answers.draw_why(canvas, rect, answer, frame.trace)
         case LikesAnswer():
-            words.draw_likes(canvas, rect, answer)
+            word_answers.draw_likes(canvas, rect, answer)
         case DetectsAnswer():
             detects.draw_detects(canvas, whole, answer, scales)
         case FoolAnswer():
@@ -139,9 +139,11 @@ def words_for(frame: Frame, mode: Mode = "arithmetic", answer: Answer | None = N
             subject = fool.fool_subject(answer, network)
             return Words(TITLES["fool"], subject, fool.fool_sentence(answer, network))
         case WordsAnswer():
-            return Words(TITLES["why"], "", words.why_sentence(answer, frame.trace))
+            return Words(TITLES["why"], "", word_answers.why_sentence(answer, frame.trace))
         case LikesAnswer():
-            return Words(TITLES["detects"], detects.detects_subject(answer, network), words.LIKES)
+            return Words(
+                TITLES["detects"], detects.detects_subject(answer, network), word_answers.LIKES
+            )
         case DetectsAnswer():
             subject = detects.detects_subject(answer, network)
             return Words(TITLES["detects"], subject, detects.detects_sentence(answer, network))

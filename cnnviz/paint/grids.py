@@ -1,7 +1,7 @@
-"""Grids of coloured numbers, rows of such grids, tables and equations."""
+"""Grids of coloured numbers, by themselves, side by side, or as the rows of a table."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import repeat
 from typing import NamedTuple
 
@@ -10,40 +10,18 @@ from PySide6.QtCore import QPoint, QRectF, QSizeF
 
 from cnnviz.core.arrays import Array, Index
 from cnnviz.core.terms import Factor
-from cnnviz.paint.canvas import (
-    ALIGNMENTS,
-    BODY,
-    LARGE,
-    LINE,
-    SMALL,
-    Align,
-    Canvas,
-    Hit,
-    cell_rect,
-    edges,
-    text_width,
-)
-from cnnviz.paint.scales import LIGHTS, Scale, colour_table, ramp_image
-from cnnviz.story.equations import Line, Shown, shown_factor
-from cnnviz.story.numbers import (
-    NEARLY_ZERO,
-    full,
-    is_exact,
-    is_hidden,
-    number,
-    rate_text,
-    significant,
-)
+from cnnviz.paint.canvas import BODY, LINE, SMALL, Canvas, Hit, cell_rect, edges, text_width
+from cnnviz.paint.legend import LEGEND, draw_legend
+from cnnviz.paint.scales import Scale, colour_table
+from cnnviz.story.equations import Shown, shown_factor
+from cnnviz.story.numbers import full, is_exact, number
 
 SMALLEST_TEXT = 10
 MOST_NUMBERS = 170
 OPERATOR_WIDTH = 30
 SINGLE_WIDTH = 72
-LEGEND = 18
 # A level of the ink scale.
 PALE_GREY = 26
-# In a drawing ink is high, and in a photo dark is low, so their legends say which it is.
-ENDS = {"ink": ("paper", "ink"), "light": ("dark", "bright")}
 
 Lookup = Callable[[int, int], Hit | None]
 
@@ -273,89 +251,3 @@ def draw_table(
     if marked is not None:
         canvas.outline(cell_rect(body, shape, 0, marked, len(rows)), canvas.theme.amber, 2, 3)
     return body
-
-
-def draw_line(
-    canvas: Canvas, rect: QRectF, line: Line, size: int = LARGE, align: Align = "centre"
-) -> QRectF:
-    """An equation, shrunk to fit. Each of its numbers can be pointed at."""
-    theme = canvas.theme
-    canvas.lines.append(line)
-    # The labels are given up before the numbers become too small to read.
-    for labelled in (True, False):
-        words = _words(line, labelled)
-        natural = sum(text_width(word, size, bool(shown)) + 0.4 * size for word, shown in words)
-        fitted = min(size, int(size * rect.width() / natural))
-        if fitted >= SMALL:
-            break
-    size = max(fitted, 8)
-    widths = [text_width(word, size, bool(shown)) for word, shown in words]
-    total = sum(widths) + 0.36 * size * (len(words) - 1)
-    x = start = rect.left() + ALIGNMENTS[align] * (rect.width() - total)
-    for (word, shown), width in zip(words, widths, strict=True):
-        place = QRectF(x, rect.top(), width, rect.height())
-        canvas.text(
-            place,
-            word,
-            size,
-            theme.of_quantity(shown.quantity, shown.value < 0) if shown else theme.muted,
-            bool(shown),
-        )
-        if shown:
-            canvas.spots.add_lazily(place.adjusted(-2, 0, 2, 0), partial(hit_of, shown))
-        x += width + 0.36 * size
-    return QRectF(start, rect.top(), total, rect.height())
-
-
-def _words(line: Line, labelled: bool) -> list[tuple[str, Shown | None]]:
-    """Each piece of text, with the number that it stands for, if it is one."""
-    words: list[tuple[str, Shown | None]] = []
-    for part in line:
-        if isinstance(part, str):
-            words.append((part, None))
-            continue
-        if labelled and part.label:
-            words.append((part.label, None))
-        follows_sign = bool(words) and words[-1][0] == "≈"
-        words.append((part.text.removeprefix("≈") if follows_sign else part.text, part))
-    return words
-
-
-def legend_texts(scale: Scale) -> tuple[str, str]:
-    """What stands at a scale's low end and at its high end."""
-    is_speck = is_hidden(max(-scale.low, scale.high))
-    return (NEARLY_ZERO, NEARLY_ZERO) if is_speck else _legend_texts(scale)
-
-
-@lru_cache(maxsize=256)
-def _legend_texts(scale: Scale) -> tuple[str, str]:
-    if scale.saturates:
-        low, high = (rate_text(abs(end)) if end else "0" for end in (scale.low, scale.high))
-        if scale.ramp in LIGHTS:  # A heat map's negative numbers are as dark as its zeros.
-            return "≤ 0", f"≥ {high}"
-        return f"≤ −{low}" if scale.low else low, f"≥ {high}"
-    digits = 3 if max(-scale.low, scale.high) >= 1 else 2
-    low, high = (significant(float(f"{end:.6g}"), digits) for end in (scale.low, scale.high))
-    return low, high
-
-
-def draw_legend(
-    canvas: Canvas, rect: QRectF, scale: Scale, texts: tuple[str, str] | None = None
-) -> None:
-    """One line: the low end, the colours, the high end."""
-    low, high = texts or legend_texts(scale)
-    canvas.legends.add(scale)
-    if texts is None and scale.ramp in ENDS:
-        worded = f"{ENDS[scale.ramp][0]} {low}", f"{high} {ENDS[scale.ramp][1]}"
-        if text_width("".join(worded), SMALL) + 26 <= rect.width():
-            low, high = worded
-    if text_width(low + high, SMALL) + 34 > rect.width() and scale.low == -scale.high:
-        low, high = "", high if scale.saturates else f"±{high}"
-    left = canvas.text(rect, low, SMALL, canvas.theme.muted, align="left").right() + 5
-    right = canvas.text(rect, high, SMALL, canvas.theme.muted, align="right").left() - 5
-    draw_ramp(canvas, QRectF(left, rect.center().y() - 3, right - left, 6), scale)
-
-
-def draw_ramp(canvas: Canvas, bar: QRectF, scale: Scale) -> None:
-    canvas.painter.drawImage(bar, ramp_image(scale.ramp, canvas.theme))
-    canvas.outline(bar, canvas.theme.border)

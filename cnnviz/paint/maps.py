@@ -12,8 +12,9 @@ from cnnviz.core.arrays import Array, Index, Shape, frozen, ravel, unravel
 from cnnviz.core.terms import ArrayRef, Cell, Factor
 from cnnviz.core.window import Window
 from cnnviz.paint.canvas import BODY, LINE, SMALL, Canvas, Hit, cell_rect, text_width
-from cnnviz.paint.grids import LEGEND, Grid, draw_grid, draw_legend, ink_on
+from cnnviz.paint.grids import Grid, draw_grid, ink_on
 from cnnviz.paint.leaders import hatch
+from cnnviz.paint.legend import LEGEND, draw_legend
 from cnnviz.paint.scales import Scale
 from cnnviz.paint.tiling import best_across
 from cnnviz.story.numbers import full

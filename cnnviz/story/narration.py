@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-import numpy as np
-
 from cnnviz.core.analysis.bottleneck import bottleneck, is_autoencoder
 from cnnviz.core.analysis.skips import skips_of
 from cnnviz.core.analysis.spots import detects, has_spots, segments
@@ -32,7 +30,7 @@ from cnnviz.story.rehearsal import (
 )
 from cnnviz.story.stage_words import amount
 from cnnviz.story.stages import Group, is_row, mixes_cells, stages_of
-from cnnviz.story.story import Story
+from cnnviz.story.story import Story, runner_up
 from cnnviz.story.timeline import Segment
 
 CHAPTERS = ("The input", "Filters", "Stages", "The answer", "The loss", "Backward", "Learning")
@@ -157,10 +155,9 @@ class _Script:
             # It stays with the winning class.
             stop = Playhead(beat.leg.start, together=1.0)
             yield replace(beat, part=(0, beat.leg.slow_seconds), stop=stop)
-        best, second = np.argsort(-self.trace.log_probabilities)[:2].tolist()
         shares = " and ".join(
             f"{percent(self.trace.probabilities[unit])} for {called(self.network, unit)}"
-            for unit in (best, second)
+            for unit in (self.trace.prediction, runner_up(self.trace))
         )
         is_softmax = isinstance(self.trace.last.layer, Softmax)
         text = (
@@ -339,7 +336,7 @@ def _of_later_stage(stage: Group, number: int) -> str:
     before, shape = stage.nodes[0].input_shapes[0], stage.shown.shape
     if is_row(shape):
         return f"{stage.title} weighs all of that together, into {counted(shape[0], 'number')}."
-    maps = f"{counted(shape[0], 'map')} of {shape_text(shape[1:])}"
+    maps = amount(shape)
     if max(shape[1:]) > max(before[1:], default=1):
         return f"{stage.title} enlarges the maps again, to say where things are: {maps}."
     if not any(map(mixes_cells, stage.nodes)) or number > 1:

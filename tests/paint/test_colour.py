@@ -11,7 +11,7 @@ from cnnviz.export.choices import Look
 from cnnviz.export.request import Request
 from cnnviz.export.tiles import tiles_of
 from cnnviz.files.samples import sample
-from cnnviz.paint.grids import legend_texts
+from cnnviz.paint.legend import legend_texts
 from cnnviz.paint.pictures import colour_filters
 from cnnviz.paint.scales import Scale, Scales
 from cnnviz.paint.theme import DARK, LIGHT

@@ -1,27 +1,21 @@
-"""The choices that belong to the step on show, and the hint for a network that is too sure."""
+"""The choices that belong to the step on show."""
 
 from dataclasses import replace
 
-import numpy as np
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtWidgets import QWidget
 
 from cnnviz.core.losses import LOSSES
 from cnnviz.core.optimizers import TITLES, Optimizer
 from cnnviz.core.update import RATES
-from cnnviz.files.datasets.bundled import DIGITS
-from cnnviz.files.samples import Sample, misread_samples
 from cnnviz.gui.explore.asker import Asker
 from cnnviz.gui.explore.question_bar import BARS
 from cnnviz.gui.explore.spot_bars import SPOT_BARS
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import Choice, button, check_box, holder, label, row
-from cnnviz.paint.overview.answer import answer_names
-from cnnviz.story.captions import supposition
 from cnnviz.story.numbers import full
 from cnnviz.workbench.explore import commands
 
 MODE_BARS = {**BARS, **SPOT_BARS}
-TOO_SURE = "The network is already sure, so its gradients are nearly zero. Try:"
 
 
 class Controls(QWidget):
@@ -137,63 +131,3 @@ class Controls(QWidget):
             commands.keep_update(self.bench, at=None if again else "forward")
             if not again:
                 self.session.say("The new weights are in use. The network's file is unchanged.")
-
-
-class SureNotice(QFrame):
-    """Says what is supposed of a sure network. If its label was chosen, offers other things."""
-
-    def __init__(self, session: Session) -> None:
-        super().__init__()
-        self.session, self.bench = session, session.bench
-        self.setProperty("kind", "notice")
-        self.wanted = True
-        self.text = text = label(wrap=True)
-        self.misread = button(
-            "Try a misread digit", "A digit that this network gets wrong", self._misread
-        )
-        self.other = button("Another label", "Call the runner-up the right answer", self._runner_up)
-        self.untrained = button(
-            "Untrained weights", "Start from random weights", lambda: commands.randomise(self.bench)
-        )
-        close = button("×", "Hide this hint", self._dismiss, "flat")
-        layout = row(
-            text, self.misread, self.other, self.untrained, close, margins=(10, 1, 4, 1), spacing=4
-        )
-        layout.setStretch(0, 1)
-        self.setLayout(layout)
-        self.hide()
-        session.place_changed.connect(self.refresh)
-
-    def refresh(self) -> None:
-        frame = self.bench.frame
-        if not (self.wanted and frame and frame.segment.phase != "forward"):
-            self.hide()
-            return
-        is_sure, supposed = frame.story.is_sure, supposition(frame.story)
-        self.text.setText(supposed or TOO_SURE)
-        self.misread.setVisible(answer_names(self.bench.setup.network) == DIGITS)
-        self.other.setVisible(is_sure)
-        self.untrained.setVisible(is_sure)
-        self.setVisible(is_sure or bool(supposed))
-
-    def _dismiss(self) -> None:
-        self.wanted = False
-        self.hide()
-
-    def _misread(self) -> None:
-        network = self.bench.setup.live_network
-
-        def use(samples: list[Sample]) -> None:
-            if samples:
-                commands.open_sample(self.bench, samples[0])
-            else:
-                self.session.say("This network reads all the hard samples correctly.")
-
-        self.session.jobs.start(
-            "Finding a misread digit", lambda _: misread_samples(network, 1), use
-        )
-
-    def _runner_up(self) -> None:
-        if self.bench.story:
-            second = int(np.argsort(self.bench.story.trace.log_probabilities)[-2])
-            commands.choose_label(self.bench, second)

@@ -23,6 +23,7 @@ from cnnviz.gui.widgets import (
 )
 from cnnviz.paint.canvas import BODY, Canvas, Hit, text_width
 from cnnviz.paint.overview.answer import answer_names, bar_hit
+from cnnviz.story.channels import first_name
 from cnnviz.story.findings import answer_text
 from cnnviz.story.numbers import percent
 from cnnviz.workbench.explore import commands
@@ -70,7 +71,7 @@ class Bars(Painted):
 
     def draw(self, canvas: Canvas, rect: QRectF) -> None:
         theme, bars = canvas.theme, self.appearance()
-        short = [bar.name.split(", ")[0] for bar in bars]
+        short = [first_name(bar.name) for bar in bars]
         indent = min(
             max((text_width(name, BODY, True) for name in short), default=0) + 8, 0.5 * rect.width()
         )
@@ -82,10 +83,7 @@ class Bars(Painted):
             canvas.text(
                 QRectF(0, line.top(), indent - 4, height), name, size, bold=wins, align="left"
             )
-            canvas.fill(bar, theme.soft, 3)
-            if share * bar.width() >= 1:
-                bar.setWidth(share * bar.width())
-                canvas.fill(bar, theme.forward if wins else theme.tint(theme.forward, 0.5), 3)
+            canvas.bar(bar, share, theme.forward if wins else theme.tint(theme.forward, 0.5))
             canvas.text(line, text, size, theme.text if wins else theme.muted, align="right")
 
         def hit(row: int, _: int) -> Hit | None:

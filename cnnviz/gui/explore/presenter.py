@@ -11,11 +11,12 @@ from cnnviz.gui.explore.chain import ChainWidget, is_written_out
 from cnnviz.gui.explore.closeup import SceneWidget, Wording
 from cnnviz.gui.explore.code_panel import CodeSliders
 from cnnviz.gui.explore.found_panel import Finding
-from cnnviz.gui.explore.input_page import InputPicture, ShapeHolder
+from cnnviz.gui.explore.input_page import ShapeHolder
 from cnnviz.gui.explore.marked_pad import MarkedPad
 from cnnviz.gui.explore.overview import OverviewWidget
 from cnnviz.gui.explore.parts import Make, input_kind
 from cnnviz.gui.explore.prediction import Bars
+from cnnviz.gui.explore.sees import InputPicture
 from cnnviz.gui.explore.timeline import TrackWidget
 from cnnviz.gui.presenting import BasePresenter
 from cnnviz.gui.session import Session

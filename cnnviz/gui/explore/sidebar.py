@@ -5,10 +5,11 @@ from functools import partial
 from PySide6.QtWidgets import QFrame, QGridLayout, QSizePolicy, QStackedWidget, QWidget
 
 from cnnviz.gui.explore.edit_page import EditPage
-from cnnviz.gui.explore.input_page import InputPage, Sees
+from cnnviz.gui.explore.input_page import InputPage
 from cnnviz.gui.explore.move_page import MovePage
 from cnnviz.gui.explore.parts import ANSWERS, QUESTIONS, Make, input_kind, questions_for
 from cnnviz.gui.explore.prediction import Detail, Prediction, SidebarPanel
+from cnnviz.gui.explore.sees import Sees
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import ShortLabel, Slider, Tabs, button, column, describe, set_text_size
 from cnnviz.workbench.explore.bench import Mode

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from cnnviz.core.terms import PICTURE, Cell
 from cnnviz.files import microphone
 from cnnviz.files.sounds import Sound
-from cnnviz.gui.explore.input_page import fill_samples
+from cnnviz.gui.explore.samples_menu import fill_samples
 from cnnviz.gui.jobs import NewestJob
 from cnnviz.gui.painted import Painted
 from cnnviz.gui.session import Session

@@ -11,7 +11,7 @@ from cnnviz.core.analysis.words import word_count, word_effects
 from cnnviz.core.arrays import Array, Progress
 from cnnviz.core.network import Trace
 from cnnviz.core.preparation import medium_of
-from cnnviz.gui.explore.input_page import fill_samples
+from cnnviz.gui.explore.samples_menu import fill_samples
 from cnnviz.gui.jobs import NewestJob
 from cnnviz.gui.painted import Painted
 from cnnviz.gui.session import Session

@@ -14,13 +14,13 @@ from cnnviz.gui.explore.asker import Asker
 from cnnviz.gui.explore.chain import ChainPanel, is_written_out
 from cnnviz.gui.explore.clicks import Clicks
 from cnnviz.gui.explore.closeup import Closeup
-from cnnviz.gui.explore.controls import SureNotice
 from cnnviz.gui.explore.guide import Guide
 from cnnviz.gui.explore.menu_commands import explore_commands
 from cnnviz.gui.explore.overview import OverviewWidget
 from cnnviz.gui.explore.parts import is_question, questions_for
 from cnnviz.gui.explore.player import Player
 from cnnviz.gui.explore.sidebar import Sidebar
+from cnnviz.gui.explore.sure_notice import SureNotice
 from cnnviz.gui.explore.timeline import Transport
 from cnnviz.gui.explore.tour_panels import RehearsalWidget, StartBar, TourBar, TourScene
 from cnnviz.gui.network_opener import explain_ending

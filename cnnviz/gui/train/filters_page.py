@@ -19,7 +19,7 @@ from cnnviz.gui.train.scene import NO_RUN, TrainScene
 from cnnviz.gui.train.tiles import TITLE, arrange, draw_placeholder, draw_title
 from cnnviz.gui.widgets import Choice, check_box, column, label, row
 from cnnviz.paint.canvas import Canvas, Hit
-from cnnviz.paint.grids import LEGEND, draw_legend
+from cnnviz.paint.legend import LEGEND, draw_legend
 from cnnviz.paint.maps import tiled
 from cnnviz.paint.pictures import colour_filters
 from cnnviz.paint.scales import scale_for

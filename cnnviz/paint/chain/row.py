@@ -15,7 +15,8 @@ from cnnviz.core.network import Trace
 from cnnviz.core.terms import INPUT, LOSS, PICTURE, TARGET, ArrayRef, Cell
 from cnnviz.paint.canvas import LINE, SMALL, Canvas, Hit, cell_rect, fitting, text_width
 from cnnviz.paint.chain.stacks import GAP, Stack, scale_of, stack_of
-from cnnviz.paint.grids import SMALLEST_TEXT, Grid, draw_grid, draw_legend
+from cnnviz.paint.grids import SMALLEST_TEXT, Grid, draw_grid
+from cnnviz.paint.legend import draw_legend
 from cnnviz.paint.maps import mark
 from cnnviz.paint.scales import Scales
 from cnnviz.story.numbers import NEARLY_ZERO, full, number, short_forms

@@ -8,7 +8,7 @@ from PySide6.QtCore import QRectF
 
 from cnnviz.core.terms import INPUT, PICTURE, ArrayRef
 from cnnviz.paint.canvas import SMALL, Canvas, fitting, text_width
-from cnnviz.paint.grids import ENDS, legend_texts
+from cnnviz.paint.legend import ENDS, legend_texts, worded_texts
 from cnnviz.paint.overview.columns import FOOTER, MARGIN, Column, Layout
 from cnnviz.paint.overview.stacks import scales_for
 from cnnviz.paint.scales import Scale, Scales, ramp_image
@@ -71,16 +71,15 @@ def _draw_picture_legend(canvas: Canvas, bar: QRectF, scales: Scales, tensor: Ar
         canvas.text(line, fitting(wordings, line.width(), SMALL), SMALL, canvas.theme.muted)
         return
     scale = scales.of(tensor, 0)
-    ends = legend_texts(scale)
     if len(scales.trace.input) > 1 and tensor != PICTURE:
         # Gradients cannot be mixed into one colour picture.
         _draw_legend(canvas, bar, scale, None, ["channel 0"])
     elif scale.ramp in ENDS:
-        worded = f"{ENDS[scale.ramp][0]} {ends[0]}", f"{ends[1]} {ENDS[scale.ramp][1]}"
+        worded = worded_texts(scale)
         is_wide = text_width("".join(worded), SMALL) + 8 <= bar.width()
         _draw_legend(canvas, bar, scale, worded if is_wide else ENDS[scale.ramp])
     else:
-        _draw_legend(canvas, bar, scale, ends)
+        _draw_legend(canvas, bar, scale, legend_texts(scale))
 
 
 def _draw_legend(

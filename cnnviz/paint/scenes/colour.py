@@ -6,8 +6,10 @@ from PySide6.QtCore import QRectF
 
 from cnnviz.core.terms import ArrayRef
 from cnnviz.paint.canvas import BODY, LINE, SMALL
-from cnnviz.paint.grids import LEGEND, draw_grid, draw_legend, draw_line, factor_grid
+from cnnviz.paint.equations import draw_line
+from cnnviz.paint.grids import draw_grid, factor_grid
 from cnnviz.paint.leaders import magnify
+from cnnviz.paint.legend import LEGEND, draw_legend
 from cnnviz.paint.scenes.stage import EQUATION, Stage
 from cnnviz.story.channels import COLOURS
 from cnnviz.story.equations import Line, Shown, equation, shown_factor

@@ -10,7 +10,7 @@ from cnnviz.core.arrays import Array
 from cnnviz.core.network import Network
 from cnnviz.files.prepare import brightness
 from cnnviz.paint.canvas import BODY, LARGE, SMALL, Canvas, Hit, text_width
-from cnnviz.paint.grids import draw_legend
+from cnnviz.paint.legend import draw_legend
 from cnnviz.paint.plots import Plot
 from cnnviz.paint.scales import Scale, Scales, rgb_colours
 from cnnviz.paint.scenes import panels

@@ -6,8 +6,9 @@ from PySide6.QtCore import QRectF
 from cnnviz.core.arrays import unravel
 from cnnviz.core.terms import ArrayRef, Cell
 from cnnviz.paint.canvas import BODY, LINE, SMALL, Hit, cell_rect
-from cnnviz.paint.grids import LEGEND, Grid, draw_grid, draw_legend, hit_of
+from cnnviz.paint.grids import Grid, draw_grid, hit_of
 from cnnviz.paint.leaders import lead
+from cnnviz.paint.legend import LEGEND, draw_legend
 from cnnviz.paint.maps import mark
 from cnnviz.paint.scenes.stage import EQUATION, Stage
 from cnnviz.paint.scenes.tables import page_of

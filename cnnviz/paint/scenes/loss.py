@@ -5,7 +5,7 @@ from PySide6.QtCore import QRectF
 
 from cnnviz.core.explain import explain
 from cnnviz.core.terms import LOSS, TARGET, ArrayRef, Cell, pick
-from cnnviz.paint.grids import arriving, draw_line, draw_table, equals_sign, worked_grid
+from cnnviz.paint.grids import arriving, draw_table, equals_sign, worked_grid
 from cnnviz.paint.plots import Plot
 from cnnviz.paint.scales import around_zero
 from cnnviz.paint.scenes.stage import EQUATION, Stage
@@ -71,10 +71,7 @@ def loss(stage: Stage) -> None:
     name = heads_of(stage, output)
     marked = None if current is None else columns.tolist().index(current)
     draw_table(stage.canvas, area, [name(column) for column in columns.tolist()], rows, marked)
-    foot = QRectF(area.left(), area.bottom() + 4, area.width(), EQUATION)
-    stage.canvas.landmarks["equation"] = foot
-    if frame.finished:
-        draw_line(stage.canvas, foot, line)
+    stage.equation(line, under=area)
 
 
 def _value_line(stage: Stage) -> Line:

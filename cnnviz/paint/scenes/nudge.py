@@ -6,7 +6,7 @@ from PySide6.QtCore import QRectF
 from cnnviz.core.analysis.gradient_check import NUDGE, gradient_of
 from cnnviz.core.terms import PICTURE
 from cnnviz.paint.canvas import Canvas, Hit
-from cnnviz.paint.grids import draw_line
+from cnnviz.paint.equations import draw_line
 from cnnviz.paint.plots import Plot
 from cnnviz.story.equations import Line, Shown, equation, quantity_of
 from cnnviz.story.numbers import full, rate_text, significant

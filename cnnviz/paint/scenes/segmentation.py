@@ -10,7 +10,7 @@ from cnnviz.core.tasks.segmentation import IGNORED
 from cnnviz.core.terms import TARGET
 from cnnviz.paint.canvas import SMALL, Canvas
 from cnnviz.paint.found import draw_against, draw_answer, draw_input, offer_spots
-from cnnviz.paint.grids import LEGEND
+from cnnviz.paint.legend import LEGEND
 from cnnviz.paint.marks import mask_colours
 from cnnviz.paint.scales import Scales, saturating
 from cnnviz.paint.scenes import spot as spots

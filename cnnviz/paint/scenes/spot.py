@@ -13,8 +13,9 @@ from cnnviz.core.network import Trace
 from cnnviz.core.terms import Cell
 from cnnviz.files.prepare.regions import WHOLE, Region, in_region, spanning
 from cnnviz.paint.canvas import BODY, LINE, SMALL, Canvas, Hit, cell_rect, fitted, text_width
+from cnnviz.paint.equations import draw_line
 from cnnviz.paint.found import spot_hit
-from cnnviz.paint.grids import LEGEND, draw_legend, draw_line
+from cnnviz.paint.legend import LEGEND, draw_legend
 from cnnviz.paint.marks import VERDICTS, box_rect, draw_verdicts
 from cnnviz.paint.overlay import draw_field, field_of
 from cnnviz.paint.scales import Scale
@@ -160,16 +161,6 @@ def draw_heading(canvas: Canvas, area: QRectF, title: str) -> QRectF:
     return area.adjusted(0, LINE + 2, 0, 0)
 
 
-def draw_bar(canvas: Canvas, bar: QRectF, share: float, colour: str) -> None:
-    canvas.fill(bar, canvas.theme.soft, 3)
-    if share * bar.width() >= 1:
-        canvas.fill(
-            QRectF(bar.topLeft(), bar.size()).adjusted(0, 0, (share - 1) * bar.width(), 0),
-            colour,
-            3,
-        )
-
-
 def draw_softmax(canvas: Canvas, area: QRectF, trace: Trace, spot: Pair, noun: str) -> None:
     """The likeliest classes at one spot. A score can be clicked, for its arithmetic."""
     theme, names, scores = canvas.theme, score_names(trace.network), scores_at(trace, spot)
@@ -198,7 +189,7 @@ def draw_softmax(canvas: Canvas, area: QRectF, trace: Trace, spot: Pair, noun: s
         canvas.text(QRectF(score.right(), line.top(), 28, height), "→", size, theme.muted)
         bar = QRectF(score.right() + 28, line.center().y() - 6, 0, 12)
         bar.setRight(line.right() - 64)
-        draw_bar(canvas, bar, chances[unit], theme.forward)
+        canvas.bar(bar, chances[unit], theme.forward)
         canvas.text(line, percent(chances[unit]), size, bold=not place, align="right")
 
 

@@ -11,8 +11,10 @@ from cnnviz.core.layers.topic import Scene
 from cnnviz.core.terms import INPUT, ArrayRef, Cell, Factor
 from cnnviz.core.window import Axis, Window
 from cnnviz.paint.canvas import LINE, Canvas, cell_rect
-from cnnviz.paint.grids import LEGEND, Grid, draw_grid, draw_legend, draw_line, single
+from cnnviz.paint.equations import draw_line
+from cnnviz.paint.grids import Grid, draw_grid, single
 from cnnviz.paint.leaders import curve_between, draw_leader
+from cnnviz.paint.legend import LEGEND, draw_legend
 from cnnviz.paint.maps import (
     Panel,
     Sheet,
@@ -227,11 +229,10 @@ class Stage:
         )
         return rect
 
-    def equation(self, line: Line, always: bool = False) -> QRectF:
-        """At the foot of the middle, once the step's terms have arrived."""
-        rect = QRectF(
-            self.middle.left(), self.middle.bottom() - EQUATION, self.middle.width(), EQUATION
-        )
+    def equation(self, line: Line, always: bool = False, under: QRectF | None = None) -> QRectF:
+        """At the foot, under the middle or another part, once the step's terms have arrived."""
+        under = under or self.middle
+        rect = QRectF(under.left(), self.rect.bottom() - EQUATION, under.width(), EQUATION)
         self.canvas.landmarks["equation"] = rect
         return draw_line(self.canvas, rect, line) if always or self.frame.finished else rect
 

@@ -8,8 +8,8 @@ from cnnviz.core.boxes import Boxes, SuppressionStep
 from cnnviz.core.network import Trace
 from cnnviz.files.finding import detection_of
 from cnnviz.paint.canvas import BODY, LARGE, SMALL, Canvas, Hit, cell_rect, fitted
+from cnnviz.paint.equations import draw_line
 from cnnviz.paint.found import draw_boxes, draw_input, draw_tag, spot_hit
-from cnnviz.paint.grids import draw_line
 from cnnviz.paint.marks import VERDICTS, box_colour, box_rect
 from cnnviz.paint.scales import Scales
 from cnnviz.paint.scenes import spot as spots
@@ -137,7 +137,7 @@ def _draw_list(
     for box, line in enumerate(rows):
         row, column = _draw_name(canvas, line, boxes, box, names)
         bar = QRectF(line.left() + 120, line.center().y() - 6, line.width() - 250, 12)
-        spots.draw_bar(canvas, bar, float(boxes.scores[box]), box_colour(int(boxes.labels[box])))
+        canvas.bar(bar, float(boxes.scores[box]), box_colour(int(boxes.labels[box])))
         canvas.text(line, f"row {row}, column {column}", SMALL, canvas.theme.muted, align="right")
         canvas.spots.add(line, spot_hit("Click for its arithmetic.", (row, column)))
 
@@ -163,7 +163,7 @@ def _draw_step(
         row, column = _draw_name(canvas, line, candidates, int(step.others[rival]), names)
         iou, is_dropped = float(step.ious[rival]), bool(step.dropped[rival])
         bar = QRectF(line.left() + 120, line.center().y() - 6, line.width() - 230, 12)
-        spots.draw_bar(canvas, bar, iou, DROPPED if is_dropped else theme.muted)
+        canvas.bar(bar, iou, DROPPED if is_dropped else theme.muted)
         canvas.fill(
             QRectF(bar.left() + most * bar.width() - 1, line.top(), 2, line.height()), theme.text
         )

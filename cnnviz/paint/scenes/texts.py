@@ -6,8 +6,8 @@ from PySide6.QtCore import QRectF
 
 from cnnviz.core.layers.topic import Scene
 from cnnviz.paint.canvas import BODY, SMALL, Canvas, text_width
+from cnnviz.paint.equations import draw_line
 from cnnviz.paint.formulas import draw_formula
-from cnnviz.paint.grids import draw_line
 from cnnviz.paint.theme import Theme
 from cnnviz.story import code
 from cnnviz.story.captions import symbols

@@ -8,7 +8,8 @@ from cnnviz.core.arrays import Array
 from cnnviz.core.terms import ArrayRef, Cell
 from cnnviz.core.update import Update
 from cnnviz.paint.canvas import Hit, cell_rect
-from cnnviz.paint.grids import Grid, draw_line, draw_row, single
+from cnnviz.paint.equations import draw_line
+from cnnviz.paint.grids import Grid, draw_row, single
 from cnnviz.paint.maps import Sheet, mark
 from cnnviz.paint.scales import UNCOLOURED, Scale, around_zero, for_shares
 from cnnviz.paint.scenes.stage import Stage

@@ -18,7 +18,7 @@ from cnnviz.core.network import Network
 from cnnviz.files.prepare import brightness
 from cnnviz.paint.canvas import BODY, Canvas, Hit, cell_rect, fitted, fitting
 from cnnviz.paint.found import draw_input, offer_spots
-from cnnviz.paint.grids import draw_legend
+from cnnviz.paint.legend import draw_legend
 from cnnviz.paint.pictures import heat_over_input, smoothed
 from cnnviz.paint.plots import Plot
 from cnnviz.paint.scales import Scale, Scales, saturating

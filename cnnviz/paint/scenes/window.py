@@ -12,14 +12,11 @@ from cnnviz.core.terms import ArrayRef, Cell, Terms
 from cnnviz.core.window import Axis, Window
 from cnnviz.paint import grids
 from cnnviz.paint.canvas import LINE, SMALL, Hit, cell_rect, text_width
-from cnnviz.paint.grids import LEGEND, Grid, draw_row, factor_grid, worked_grid
+from cnnviz.paint.equations import draw_line
+from cnnviz.paint.grids import Grid, draw_row, factor_grid, worked_grid
 from cnnviz.paint.leaders import magnify
-from cnnviz.paint.maps import (
-    PADDING,
-    Sheet,
-    draw_panel,
-    mark,
-)
+from cnnviz.paint.legend import LEGEND
+from cnnviz.paint.maps import PADDING, Sheet, draw_panel, mark
 from cnnviz.paint.scales import for_shares
 from cnnviz.paint.scenes import channels
 from cnnviz.paint.scenes.colour import slide_in_colour
@@ -186,7 +183,7 @@ def draw_with_term(
         mark(stage.canvas, cell_rect(place, values.shape, row, column), stage.theme.text)
     line = equation(*product(terms, (channel, row, column)), "=", Shown(float(values[row, column])))
     foot = QRectF(room.left(), room.bottom() - 16, room.width(), 16)
-    grids.draw_line(stage.canvas, foot, ["The marked product:", *line], SMALL + 1)
+    draw_line(stage.canvas, foot, ["The marked product:", *line], SMALL + 1)
     return places
 
 

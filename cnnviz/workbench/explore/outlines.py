@@ -16,6 +16,7 @@ from cnnviz.files.networks.network_file import FAULTS, open_stored
 from cnnviz.files.prepare.strokes import Strokes
 from cnnviz.files.storage.places import user_folder
 from cnnviz.files.storage.reading import reading
+from cnnviz.story.numbers import counted
 from cnnviz.workbench.explore import moments, shared_arrays, stored
 
 PieceKind = Literal["drawing", "text", "recording", "edits", "sandbox"]
@@ -84,7 +85,7 @@ def _outline(path: Path, key: str, changed: float, size: int, inode: int) -> Pie
         "switched-off channel": len(moment.off),
     }
     parts = ["changed weights"] if moment.edited else []
-    parts += [f"{count} {what}{'s' * (count > 1)}" for what, count in counts.items() if count]
+    parts += [counted(count, what) for what, count in counts.items() if count]
     kind: PieceKind
     if sandbox := moment.sandbox:
         source = header.picture or moment.source_name or "whole numbers"

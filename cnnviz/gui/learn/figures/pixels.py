@@ -9,8 +9,9 @@ from cnnviz.course.lessons.readings import pixels_of
 from cnnviz.course.lessons.state import State
 from cnnviz.gui.learn.figures.figure import LessonFigure, draw_title
 from cnnviz.paint.canvas import Canvas, Hit, cell_rect, fitted
-from cnnviz.paint.grids import Grid, draw_grid, draw_legend
+from cnnviz.paint.grids import Grid, draw_grid
 from cnnviz.paint.leaders import magnify
+from cnnviz.paint.legend import draw_legend
 from cnnviz.paint.maps import mark
 from cnnviz.paint.scales import Scale, rgb_colours
 

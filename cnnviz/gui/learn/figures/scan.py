@@ -5,7 +5,8 @@ from PySide6.QtCore import QRectF
 from cnnviz.course.lessons.state import State
 from cnnviz.gui.learn.figures.figure import LessonFigure, draw_title
 from cnnviz.paint.canvas import Canvas, Hit, cell_rect, fitted
-from cnnviz.paint.grids import Grid, draw_grid, draw_legend
+from cnnviz.paint.grids import Grid, draw_grid
+from cnnviz.paint.legend import draw_legend
 from cnnviz.paint.maps import mark
 from cnnviz.paint.scales import Scale
 from cnnviz.story.numbers import percent

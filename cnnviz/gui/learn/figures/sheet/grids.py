@@ -15,7 +15,8 @@ from cnnviz.gui.learn.figures.sheet.pieces import LABEL_SIZE, PICTURE_UNITS, Pie
 from cnnviz.gui.learn.figures.sheet.sources import Sources, short
 from cnnviz.paint.canvas import Canvas, Hit, cell_rect, text_width
 from cnnviz.paint.chain.stacks import scale_of
-from cnnviz.paint.grids import draw_legend, ink_on
+from cnnviz.paint.grids import ink_on
+from cnnviz.paint.legend import draw_legend
 from cnnviz.paint.maps import mark, tiled
 from cnnviz.paint.scales import LIGHTS, UNCOLOURED, Scale, Scales, around_zero
 from cnnviz.story.numbers import full
