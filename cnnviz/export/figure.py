@@ -1,6 +1,5 @@
 """Something that can be painted, and the PNG, SVG and PDF files that it becomes."""
 
-import io
 import json
 import math
 import re
@@ -11,7 +10,6 @@ from xml.sax.saxutils import escape
 
 import numpy as np
 from PIL import Image
-from PIL.PngImagePlugin import PngInfo
 from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSize, QSizeF
 from PySide6.QtGui import QColor, QImage, QPageSize, QPaintDevice, QPainter, QPdfWriter
 from PySide6.QtSvg import QSvgGenerator
@@ -20,6 +18,7 @@ from cnnviz.core.arrays import Array
 from cnnviz.errors import UserError
 from cnnviz.export.choices import Look
 from cnnviz.export.painters import FileCanvas, KeptBands, PixelPainter, VectorPainter
+from cnnviz.export.png import encode_png
 from cnnviz.export.svg import portable_svg
 from cnnviz.files.samples import is_sample
 from cnnviz.paint.canvas import Canvas
@@ -144,12 +143,8 @@ def _png(figure: Figure, look: Look) -> bytes:
 
 def png_bytes(image: Image.Image, figure: Figure, dpi: float = DPI) -> bytes:
     """With the figure's title and record."""
-    notes, file = PngInfo(), io.BytesIO()
-    notes.add_text("Title", _printable(figure.title))
-    notes.add_text("Description", record_text(figure.record))
-    notes.add_text("Software", SOFTWARE)
-    image.save(file, "PNG", pnginfo=notes, dpi=(dpi, dpi), compress_level=2)
-    return file.getvalue()
+    texts = {"Title": _printable(figure.title), "Description": record_text(figure.record)}
+    return encode_png(image, texts | {"Software": SOFTWARE}, round(dpi / INCH))
 
 
 def _svg(figure: Figure, look: Look) -> bytes:
