@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QMenu
 
 import cnnviz
 from cnnviz.core.analysis import attribution
@@ -155,7 +156,7 @@ def test_the_menu_swaps_in_a_classic_filter_and_switches_a_channel_off(window, b
         menu = explore.clicks.menu_for("overview", Hit(cell=Cell(ArrayRef("relu1"), (6, 0, 0))))
         for title in titles:
             action = next(action for action in menu.actions() if action.text().startswith(title))
-            menu = action.menu()
+            menu = QMenu.menuInAction(action)
         action.trigger()
 
     pick("Classic filter", "Sobel, vertical")

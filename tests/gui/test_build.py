@@ -3,7 +3,7 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QMenu
 
 import cnnviz
 from cnnviz.core.layers import KINDS, Layer
@@ -31,7 +31,8 @@ def select(build, name):
 def pick(button, text):
     menu = button.menu()
     menu.aboutToShow.emit()
-    inner = [action for each in menu.actions() if each.menu() for action in each.menu().actions()]
+    submenus = filter(None, map(QMenu.menuInAction, menu.actions()))
+    inner = [action for submenu in submenus for action in submenu.actions()]
     next(a for a in menu.actions() + inner if a.text().split("\t")[0] == text).trigger()
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QPushButton
+from PySide6.QtWidgets import QApplication, QMenu, QPushButton
 
 import cnnviz
 from cnnviz.files.samples import sample
@@ -283,7 +283,7 @@ def test_saving_in_build_writes_the_design_on_show(window, bench, tmp_path, id):
 
 
 def test_the_menus_show_what_can_be_done_now(window, bench):
-    file, edit = (action.menu() for action in window.menuBar().actions()[:2])
+    file, edit = map(QMenu.menuInAction, window.menuBar().actions()[:2])
     undo = edit.actions()[0]
     edit.popup(window.pos())
     assert not undo.isEnabled()

@@ -147,7 +147,7 @@ def test_pictures_are_resized_only_once_start_is_pressed(window, desk, trainer):
 
 def test_curves_keep_their_width_on_a_dense_screen(window, desk, monkeypatch):
     graph = desk.charts["loss"].graph
-    monkeypatch.setattr(graph, "devicePixelRatioF", lambda: 2.0)
+    monkeypatch.setattr(type(graph), "devicePixelRatioF", lambda _: 2.0)
     push(window, desk.transport.epoch)
     assert graph.curves[-1].opts["pen"].widthF() == 4
 

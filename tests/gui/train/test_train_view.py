@@ -309,7 +309,7 @@ def test_charts_are_exported_with_their_text_as_text(window, view, tmp_path, mon
         text = (tmp_path / f"{name}.svg").read_text(encoding="utf-8")
         assert "by epoch</text>" in text and ">5</text>" in text and "<image" not in text
     asked = []
-    monkeypatch.setattr(window, "export", asked.append)
+    monkeypatch.setattr(type(window), "export", lambda _, kind: asked.append(kind))
     for part in (view.charts["loss"], view.landmarks["filters"]):
         part.menu_wanted.emit(None, part.mapToGlobal(part.rect().center()))
         menu = QApplication.activePopupWidget()

@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
     QComboBox,
     QFileDialog,
     QLineEdit,
+    QMenu,
     QPlainTextEdit,
     QPushButton,
     QTextBrowser,
@@ -271,8 +272,9 @@ class User:
 def _entries_of(menu):
     menu.aboutToShow.emit()
     for action in menu.actions():
-        if action.menu():
-            yield from _entries_of(action.menu())
+        # action.menu() would tie the entries' lives to this action's, which PySide ends early.
+        if submenu := QMenu.menuInAction(action):
+            yield from _entries_of(submenu)
         elif hasattr(action, "defaultWidget"):
             yield from action.defaultWidget().findChildren(QAbstractButton)
         elif action.isEnabled() and action.text():
