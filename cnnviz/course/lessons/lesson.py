@@ -80,7 +80,9 @@ class Lesson:
 
     @cached_property
     def is_bundled(self) -> bool:
-        return self.path.resolve().parent == course_folder().resolve()
+        folder = course_folder()
+        # Resolving is slow, and the course's own need none.
+        return self.path.parent == folder or self.path.resolve().parent == folder.resolve()
 
     @property
     def is_strict(self) -> bool:

@@ -60,13 +60,10 @@ def greet(window: "MainWindow") -> None:
 
 def _read_course(theme: "Theme", progress: Progress) -> None:
     """On a worker, or the first click on Learn would wait for it."""
-    from cnnviz.course.lessons.progress import key_of
     from cnnviz.gui.learn.card_picture import card_picture
 
     for lesson in import_module("cnnviz.gui.learn.view").bundled_lessons():
         progress(0)
-        # The lesson keeps both.
-        key_of(lesson)
         card_picture(lesson, theme)
 
 

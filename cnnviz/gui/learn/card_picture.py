@@ -19,19 +19,21 @@ LARGEST = 480, 240
 PAPER = 240
 # What is so many pixels each way, and mostly darker than this, is taken for a photo.
 SMALLEST_PHOTO, PALEST_PHOTO = 28, 140
+# Each window has its own copies of the course's lessons, but their pictures never change.
+_OF_THE_COURSE: dict[tuple[str, str], QImage | None] = {}
 
 
 def card_picture(lesson: Lesson, theme: Theme) -> QImage | None:
     """None also if it cannot be read, which the checker reports. A worker may ask first."""
-    key = "card", theme.name
-    if key not in lesson.loaded:
+    kept = _OF_THE_COURSE if lesson.is_bundled else lesson.loaded
+    key = f"{theme.name} card", lesson.id
+    if key not in kept:
         made = None
         with suppress(UserError):
             if name := lesson.header.picture:
                 made = _suited(open_picture(lesson.file(name)), theme)
-        lesson.loaded[key] = made
-    picture: QImage | None = lesson.loaded[key]
-    return picture
+        kept[key] = made
+    return kept[key]
 
 
 def _suited(picture: Image.Image, theme: Theme) -> QImage:

@@ -9,13 +9,15 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QPushButton, QToolTip, QWidget
 
 import cnnviz
+from cnnviz.core.arrays import no_progress
 from cnnviz.course.lessons.parsing import bundled_lessons, read_lesson
 from cnnviz.course.lessons.progress import CourseProgress, progress_path
 from cnnviz.course.lessons.schema import Change
 from cnnviz.course.lessons.visit import Visit
 from cnnviz.files.networks import pretrained
 from cnnviz.files.samples import sample
-from cnnviz.gui.learn.card_picture import on_dark
+from cnnviz.gui.learn import _read_course
+from cnnviz.gui.learn.card_picture import card_picture, on_dark
 from cnnviz.gui.learn.checking import Checker
 from cnnviz.gui.learn.markup import markup
 from cnnviz.gui.learn.targets import locate
@@ -651,3 +653,10 @@ def test_a_diagram_that_is_alone_fills_the_stage_and_can_still_be_clicked(window
     assert place.height() > 0.7 * build.height()
     QTest.mouseClick(build.diagram, Qt.LeftButton, pos=build.diagram.mapFrom(build, place.center()))
     assert build.board.selected == "input"
+
+
+def test_the_course_map_opens_no_picture_that_was_read_ahead(window, monkeypatch):
+    _read_course(window.session.theme, no_progress)
+    monkeypatch.setattr("cnnviz.gui.learn.card_picture.open_picture", pytest.fail)
+    window.show_view("learn")
+    assert all(card_picture(each, window.session.theme) for each in window.view("learn").lessons)
