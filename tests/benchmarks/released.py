@@ -33,9 +33,9 @@ import cnnviz
 RELEASE = "aa33ea6"
 ROOT = Path(__file__).parents[2]
 NETWORK_FILES = ("*.cnnviz", "*.onnx")
-# These give other pixels today, as the changelog says. That would change which pictures are kept
-# for validation, so their runs are rightly refused when asked to go on.
-PREPARED_DIFFERENTLY = ("paper", "photos")
+# Photos of handwriting are tidied better today, as the changelog says. Other pictures would be kept
+# for validation, which the run has learned from, so it is refused when asked to go on.
+PREPARED_DIFFERENTLY = ("paper",)
 # All that the release's manual shows and that is rightly different today.
 AMENDMENTS = (
     # `evaluate` also says, on stderr, what it understood of the data.

@@ -220,7 +220,9 @@ def _resized(image: Image.Image, width: int, height: int, preparation: Preparati
     if preparation.resize == "stretch":
         return image.resize((width, height), resample)
     whole = _scaled_size(image.size, (width, height), preparation.crop_fraction)
-    if math.prod(whole) <= LARGEST_WHOLE * width * height:
+    # A published network's margin comes with torchvision's exact pixels. A data set has no margin,
+    # and its pixels must never change, or its saved runs could not go on.
+    if preparation.crop_fraction < 1 and math.prod(whole) <= LARGEST_WHOLE * width * height:
         left, top = round((whole[0] - width) / 2), round((whole[1] - height) / 2)
         return image.resize(whole, resample).crop((left, top, left + width, top + height))
     # Computing only the middle saves memory, but a few pixels may round the other way.
