@@ -13,7 +13,6 @@ from pathlib import Path
 Entry = tuple[str, str, str]
 # Of one length, so that the name can be changed inside libheif.
 ENCODER, STAND_IN = "libx265", "libnone"
-COMPILER = [sys.executable, "-m", "ziglang", "cc"] if sys.platform == "win32" else ["cc"]
 
 
 def without_encoder(files: list[Entry], folder: Path) -> list[Entry]:
@@ -23,15 +22,27 @@ def without_encoder(files: list[Entry], folder: Path) -> list[Entry]:
     changed.write_bytes(libheif.read_bytes().replace(ENCODER.encode(), STAND_IN.encode()))
 
     called = re.findall(rb"x265_api_get_\d+|x265_cleanup", libheif.read_bytes())
-    source, empty = folder / "empty.c", folder / x265.name.replace(ENCODER, STAND_IN)
-    source.write_bytes(b"".join(b"void *%s() { return 0; }\n" % name for name in set(called)))
-    subprocess.run([*COMPILER, "-shared", "-fPIC", "-o", empty, source], check=True)
+    empty = folder / x265.name.replace(ENCODER, STAND_IN)
+    _compile(empty, sorted({name.decode() for name in called}))
 
     swapped = {str(libheif): str(changed), str(x265): str(empty)}
     return [
         (name.replace(ENCODER, STAND_IN), swapped.get(at, at.replace(ENCODER, STAND_IN)), kind)
         for name, at, kind in files
     ]
+
+
+def _compile(library: Path, functions: list[str]) -> None:
+    source, code = library.with_name("empty.c"), library.with_name("empty.obj")
+    source.write_text("".join(f"void *{name}() {{ return 0; }}\n" for name in functions), "utf-8")
+    if sys.platform == "win32":
+        # Not `zig cc`, which adds a C runtime that it compiles for this machine's processor.
+        zig = sys.executable, "-m", "ziglang"
+        subprocess.check_call([*zig, "clang", "-c", "-o", code, source])
+        options = "-dll", "-noentry", f"-out:{library}", *(f"-export:{x}" for x in functions)
+        subprocess.check_call([*zig, "lld-link", *options, code])
+    else:
+        subprocess.check_call(["cc", "-shared", "-fPIC", "-o", library, source])
 
 
 def _library(files: list[Entry], start: str) -> Path:
