@@ -9,6 +9,7 @@ InstallDir "$LOCALAPPDATA\Programs\cnnviz"
 RequestExecutionLevel user
 ManifestDPIAware true
 Unicode true
+SetCompressor lzma
 
 !define WINDOW "$INSTDIR\cnnviz-window.exe"
 !define LISTED "Software\Microsoft\Windows\CurrentVersion\Uninstall\cnnviz"
