@@ -15,6 +15,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QWidget
 from cnnviz.files.prepare import Adjustments
 from cnnviz.gui.explore.adjust_dialog import AdjustDialog
 from tests.gui.driving import LEFT, NONE, choose, click, drag, draw, mouse, point_at, settle
+from tests.names import MARKUP
 
 SEVEN = [[(0.25, 0.2), (0.75, 0.2), (0.45, 0.85)]]
 ONE = [[(0.5, 0.15), (0.5, 0.85)]]
@@ -111,7 +112,7 @@ def test_without_tidying_a_small_drawing_stays_in_its_corner(window, bench, pad)
 
 @pytest.mark.parametrize("way", ["open", "drop", "paste"])
 def test_a_picture_comes_in_by_any_way(window, tmp_path, way):
-    path = tmp_path / "sève <b>.png"
+    path = tmp_path / f"sève {MARKUP}.png"
     picture_of_seven().save(path)
     data = QMimeData()
     data.setUrls([QUrl.fromLocalFile(path)])

@@ -13,6 +13,7 @@ from cnnviz.files.samples import sample
 from cnnviz.workbench.explore import commands
 from cnnviz.workbench.explore.outlines import outlines
 from tests.gui.driving import choose, click, click_at, find_spot, press, settle, type_into
+from tests.names import MARKUP
 
 FILTER = ArrayRef("conv", "param", "weight")
 
@@ -122,17 +123,18 @@ def test_typed_numbers_survive_build_and_another_network(window, bench):
 
 
 def test_an_opened_picture_is_listed_under_its_own_name(window, bench, explore, tmp_path):
-    sample("coffee").image.save(tmp_path / "my <b>mug.png")
-    window.documents.open(tmp_path / "my <b>mug.png")
+    name = f"my {MARKUP}mug.png"
+    sample("coffee").image.save(tmp_path / name)
+    window.documents.open(tmp_path / name)
     settle(window)
     page, own = explore.sidebar.show_page("sandbox"), bench.story.trace.input
-    assert page.source.currentText() == "my <b>mug.png"
+    assert page.source.currentText() == name
     choose(page.source, "Cat")
     settle(window)
     assert (bench.story.trace.input != own).any()
-    choose(page.source, "my <b>mug.png")
+    choose(page.source, name)
     settle(window)
     np.testing.assert_array_equal(bench.story.trace.input, own)
     commands.set_number(bench, Cell(FILTER, (0, 0, 1, 1)), 5)
     window.close()
-    assert [each.name for each in outlines()] == ["Sandbox, my <b>mug.png"]
+    assert [each.name for each in outlines()] == [f"Sandbox, {name}"]

@@ -1,6 +1,5 @@
 """The files that a walk finds in its folder: a small one of each kind that cnnviz opens."""
 
-import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +18,7 @@ from tests.core.test_one_sigmoid import one_sigmoid
 from tests.files.datasets.test_folders import fill
 from tests.files.test_teachable import export
 from tests.marked import blocks, put, voc_text
+from tests.names import MARKUP
 from tests.senses import encoded, glides, review_files, tone, write_files
 from tests.strategies import randomised
 from tests.workbench.material import save_bars
@@ -68,7 +68,7 @@ def _networks(folder):
 
 def _data(folder):
     save_bars(folder)
-    fill(folder / "pets", {"cats" if os.name == "nt" else "<b>cats": 12, "dogs & 10": 9})
+    fill(folder / "pets", {f"{MARKUP}cats": 12, "dogs & 10": 9})
     for number, (picture, mask, rows) in enumerate(blocks(24)):
         put(folder / f"masks/images/{number}.png", picture)
         put(folder / f"masks/masks/{number}.png", mask)
