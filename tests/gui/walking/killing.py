@@ -18,7 +18,7 @@ def walk_until_killed(seed, folder, actions, ledger=None):
     passed.write_bytes(pickle.dumps(ledger))
     command = [sys.executable, "-m", __name__, str(seed), folder / "files", str(actions), passed]
     with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[3]) as walker:
-        is_done = b"done\n" in walker.stdout
+        is_done = b"done" in map(bytes.rstrip, walker.stdout)
         walker.kill()
     assert is_done, "the walk failed before the kill"
     return pickle.loads(passed.read_bytes())
