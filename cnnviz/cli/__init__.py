@@ -56,6 +56,7 @@ def _one_line_errors() -> Iterator[None]:
     except OSError as error:
         if sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename:
             error.errno = errno.EPIPE  # Windows calls a closed pipe an invalid argument.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or the last flush fails too.
         if error.errno in (None, errno.EPIPE):  # Click ends quietly on a closed pipe.
             raise
         where = f"{error.filename}: " if error.filename else ""
