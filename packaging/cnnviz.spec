@@ -1,5 +1,6 @@
 """PyInstaller's recipe for the app's folder. build.py runs it."""
 
+import os
 import py_compile
 import sys
 from importlib.util import cache_from_source
@@ -16,6 +17,8 @@ import contents
 import heif
 from product import ICON, ROOT, VERSION, WORK, mac_file_types
 
+if sys.platform == "win32":
+    os.environ["PATH"] = contents.path_without_other_programs()
 sources = sorted(path.relative_to(ROOT) for path in (ROOT / "cnnviz").rglob("*.py"))
 found = Analysis(
     [ROOT / "packaging" / "app.py"],

@@ -4,6 +4,7 @@ PyInstaller takes whatever it can find. This leaves out what cnnviz never uses, 
 GPL alone, and on Linux what every desktop has.
 """
 
+import os
 import re
 import shutil
 import subprocess
@@ -54,6 +55,13 @@ def is_wanted(name: str, source: str) -> bool:
     if _is_from_linux(source):
         return _library(name) in QT_SYSTEM_LIBRARIES + PYTHON_SYSTEM_LIBRARIES
     return True
+
+
+def path_without_other_programs() -> str:
+    """PyInstaller looks for DLLs along Windows's PATH, where Java may offer an old C++ runtime."""
+    roots = sys.base_prefix, sys.prefix, os.environ["SYSTEMROOT"]
+    folders = os.environ["PATH"].split(os.pathsep)
+    return os.pathsep.join(x for x in folders if any(map(Path(x).is_relative_to, roots)))
 
 
 def check_binaries(names: list[str]) -> None:
