@@ -13,6 +13,7 @@ from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 from PIL import Image
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
@@ -43,8 +44,9 @@ def try_inputs():
     assert result("detect", PICTURE)[0]["text"] == "7"
     three = asset("samples", "spoken-3.ogg")
     assert result("classify", three, "--network", "spoken")[0]["label"] == "3"
-    if data := os.environ.get("CNNVIZ_TEST_DATA"):
-        assert result("classify", next(Path(data, "formats").rglob("*.heic")))
+    with Image.open(PICTURE) as seven:
+        pillow_heif.from_pillow(seven.convert("RGB").resize((112, 112))).save("seven.heic")
+    assert result("classify", "seven.heic")[0]["label"] == "7"
 
 
 def try_networks():
