@@ -26,10 +26,11 @@ def error_of(command):
     return line
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="its empty gigabytes would take real space")
 @pytest.mark.parametrize("case", [c for c in CASES if not c.heavy], ids=lambda case: case.title)
 def test_input_past_a_limit_is_refused(case, tmp_path):
     assert case.cause in error_of(write_case(case, tmp_path))
+    if (written := tmp_path / case.name).is_file():
+        written.unlink()  # On Windows its empty gigabytes take real space.
 
 
 @pytest.mark.parametrize("command", ["--bogus", "a" * 300, f"classify {'a' * 300}"], ids=len)

@@ -11,8 +11,9 @@ from tests.export.material import needs, python
 
 
 def text_of(path):
-    done = subprocess.run(["pdftotext", "-raw", path, "-"], capture_output=True, check=True)
-    return "".join(done.stdout.decode().split())
+    # The one that comes with Git for Windows would write Latin-1.
+    printed = subprocess.check_output(["pdftotext", "-raw", "-enc", "UTF-8", path, "-"])
+    return "".join(printed.decode().split())
 
 
 @needs("pdftotext")

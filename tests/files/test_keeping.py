@@ -19,6 +19,7 @@ from cnnviz.files.storage.keeping import read_kept, write_kept
 from cnnviz.files.storage.saving import AlreadyExists, save_bytes, saving
 from cnnviz.files.storage.staging import clear_leftovers
 from cnnviz.gui.settings import Preferences
+from tests.killed import kill
 
 STORED = Path(__file__).with_name("stored")
 OTHER_COPY = """
@@ -115,7 +116,7 @@ def stalled_save(path):
             assert saver.stdout.readline()
             yield
         finally:
-            saver.kill()
+            kill(saver)
 
 
 @pytest.mark.parametrize("then", ["the next start", "a save beside it"])

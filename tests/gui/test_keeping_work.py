@@ -23,6 +23,7 @@ from cnnviz.workbench.explore.bench import Place
 from cnnviz.workbench.explore.moments import read_moment
 from tests.gui.driving import choose, click, draw, press, settle, type_into
 from tests.gui.train.driving import pick_file, wait_until
+from tests.killed import kill
 from tests.workbench.test_stored_designs import filters
 from tests.workbench.test_stored_work import WEIGHT, drawings_on_disk, pieces, weights_on_disk
 
@@ -77,7 +78,7 @@ def test_work_outlasts(ending):
     with subprocess.Popen(command, stdout=subprocess.PIPE) as app:
         app.stdout.readline()
         if ending == "kill -9":
-            app.kill()
+            kill(app)
         else:
             app.send_signal(signal.SIGHUP)
             assert app.wait(60) == 0

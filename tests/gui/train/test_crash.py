@@ -4,6 +4,7 @@ import time
 
 import cnnviz
 from tests.gui.driving import settle
+from tests.killed import kill
 from tests.workbench.material import save_bars
 
 TRAIN_FOR_EVER = """
@@ -23,15 +24,15 @@ application().exec()
 
 
 def test_a_killed_run_is_offered_at_the_next_start(qapp, tmp_path, user_folder):
-    child = subprocess.Popen([sys.executable, "-c", TRAIN_FOR_EVER, save_bars(tmp_path)])
+    command = [sys.executable, "-c", TRAIN_FOR_EVER, save_bars(tmp_path)]
+    child = subprocess.Popen(command, stdout=subprocess.PIPE)
     try:
         deadline = time.monotonic() + 120
         while not any(user_folder.glob("runs/*/run.cnnviz")):
             assert child.poll() is None and time.monotonic() < deadline
             time.sleep(0.02)
     finally:
-        child.kill()
-        child.wait()
+        kill(child)
     window = cnnviz.show()
     try:
         settle(window)

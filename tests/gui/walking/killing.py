@@ -10,6 +10,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QApplication
 
 from tests.gui.walking.walk import Walk
+from tests.killed import kill
 
 
 def walk_until_killed(seed, folder, actions, ledger=None):
@@ -19,7 +20,7 @@ def walk_until_killed(seed, folder, actions, ledger=None):
     command = [sys.executable, "-m", __name__, str(seed), folder / "files", str(actions), passed]
     with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[3]) as walker:
         is_done = b"done" in map(bytes.rstrip, walker.stdout)
-        walker.kill()
+        kill(walker)
     assert is_done, "the walk failed before the kill"
     return pickle.loads(passed.read_bytes())
 
