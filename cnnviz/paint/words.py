@@ -72,6 +72,8 @@ def draw_word_list(canvas: Canvas, rect: QRectF, rows: int, trace: Trace) -> Non
     every, size = math.ceil(10.5 / height), int(min(max(10, 0.8 * height), 16))
     for place, word in list(enumerate(words_of(trace)))[::every]:
         line = cell_rect(rect, (rows, 1), place, 0).adjusted(4, 0, -4, 0)
+        # Half a pixel would round one way on the screen, and another in a kept layer.
+        line = QRectF(line.toRect())
         own = f"{trace.input.flat[place]:g}"
         # A long word is written smaller, if that makes room for its number.
         fitting = (

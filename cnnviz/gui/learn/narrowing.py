@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QSplitterHandle,
     QWidget,
 )
+from shiboken6 import isValid
 
 from cnnviz.gui.learn.targets import widget_named
 
@@ -22,18 +23,16 @@ class Narrowing:
 
     def __init__(self) -> None:
         self._view: QWidget | None = None
-        self._kept: list[QWidget] = []
+        self._names: Sequence[str] = ()
         self._hidden: set[QWidget] = set()
         # An emptied row would still take its share of the room: its layout, place and stretch.
         self._stretches: list[tuple[QBoxLayout, int, int]] = []
 
     def keep_only(self, view: QWidget, names: Sequence[str]) -> None:
-        self._view = view
-        self._kept = [widget for name in names if (widget := widget_named(view, name, True))]
-        self._kept += [label for widget in self._kept for label in _labels_of(widget)]
+        self._view, self._names = view, names
         self.enforce()
         # Not by `itemAt`: PySide keeps an item's wrapper after Qt has deleted the item.
-        for inner in view.findChildren(QLayout) if self._kept else ():
+        for inner in view.findChildren(QLayout) if self._hidden else ():
             layout = inner.parent()
             if isinstance(layout, QBoxLayout) and inner.isEmpty():
                 place = layout.indexOf(inner)
@@ -41,30 +40,36 @@ class Narrowing:
                 layout.setStretch(place, 0)
 
     def enforce(self) -> None:
-        """The view may have shown some of its parts again."""
-        for widget in self._others(self._view) if self._view and self._kept else ():
-            if not widget.isHidden():
-                widget.hide()
-                self._hidden.add(widget)
+        """The view may have shown some of its parts again, or made them anew."""
+        if not (view := self._view):
+            return
+        kept = [widget for name in self._names if (widget := widget_named(view, name, True))]
+        kept += [label for widget in kept for label in _labels_of(widget)]
+        others = set(_others(view, kept) if kept else ())
+        for widget in filter(isValid, self._hidden - others):
+            widget.show()
+        self._hidden = {each for each in others if each in self._hidden or not each.isHidden()}
+        for widget in self._hidden:
+            widget.hide()
 
     def undo(self) -> None:
-        hidden, self._hidden, self._kept = self._hidden, set(), []
-        for widget in hidden:
-            widget.show()
+        self._names = ()
+        self.enforce()
         while self._stretches:
             layout, place, stretch = self._stretches.pop()
             layout.setStretch(place, stretch)
 
-    def _others(self, parent: QWidget) -> Iterator[QWidget]:
-        direct = Qt.FindChildOption.FindDirectChildrenOnly
-        for child in parent.findChildren(QWidget, options=direct):
-            is_furniture = isinstance(child, QSplitterHandle) or child.isWindow()
-            if child in self._kept or is_furniture:
-                continue
-            if any(map(child.isAncestorOf, self._kept)):
-                yield from self._others(child)
-            elif not isinstance(parent, QAbstractScrollArea):
-                yield child
+
+def _others(parent: QWidget, kept: list[QWidget]) -> Iterator[QWidget]:
+    direct = Qt.FindChildOption.FindDirectChildrenOnly
+    for child in parent.findChildren(QWidget, options=direct):
+        is_furniture = isinstance(child, QSplitterHandle) or child.isWindow()
+        if child in kept or is_furniture:
+            continue
+        if any(map(child.isAncestorOf, kept)):
+            yield from _others(child, kept)
+        elif not isinstance(parent, QAbstractScrollArea):
+            yield child
 
 
 def _labels_of(widget: QWidget) -> Iterator[QWidget]:

@@ -4,7 +4,7 @@ import time
 import numpy as np
 import pytest
 from PIL import Image
-from PySide6.QtCore import QPointF, Qt, QUrl
+from PySide6.QtCore import QCoreApplication, QEvent, QPointF, Qt, QUrl
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QPushButton, QToolTip, QWidget
 
@@ -168,6 +168,16 @@ def test_a_step_shows_only_the_parts_that_it_names(window):
     assert [name for name in settings if parts[name].isVisible()] == ["pictures", "batch size"]
     open_step(window, "training", "Watch the filters grow")
     assert [name for name in settings if parts[name].isVisible()] == ["start", "status"]
+
+
+def test_a_named_part_comes_back_when_the_view_makes_it_anew(window):
+    open_step(window, "cheaper-convolutions", "Split into groups")
+    build = window.view("build")
+    for layer, fields in (("input", []), ("conv", ["groups"])):
+        build.board.select(layer)
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        settle(window)
+        assert [key for key, field in build.editor.fields.items() if field.isVisible()] == fields
 
 
 def test_no_key_leads_past_a_steps_last_phase(window, bench, explore):
