@@ -126,6 +126,12 @@ class Flow:
             self._gaps[gaps] = {self.slots[0]: 0.0, **before}
         return self._gaps[gaps]
 
+    def _sources(self, slot: Slot) -> tuple[str, ...]:
+        """A layer's second slot, such as the bars after the scores, reads its first."""
+        if self.homes[slot.name] is not slot:
+            return (slot.name,)
+        return slot.path[-1].sources if slot.path else ()
+
     def _links(self) -> list[Link]:
         kinds: dict[tuple[Slot, Slot], Literal["step", "branch"]] = {}
         for left, right in pairwise(self.sections):
@@ -136,7 +142,7 @@ class Flow:
         joined = dict.fromkeys(
             (self.homes[source], slot)
             for slot in self.slots
-            for source in (slot.path[-1].sources if slot.path else ())
+            for source in self._sources(slot)
             if source in self.homes and self.homes[source] is not slot
         )
         links = [Link(*ends, kinds[ends]) for ends in joined if ends in kinds]

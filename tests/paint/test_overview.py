@@ -90,6 +90,14 @@ def test_every_built_in_network_fits_a_small_window_folded_or_open_at_any_layer(
             assert head.text or head.style != "title"
 
 
+def test_the_bars_follow_the_scores_of_a_network_without_softmax():
+    head = [layers.Dense(units=8), layers.ReLU(), layers.Dense(units=3)]
+    architecture = Architecture((1, 6, 6), [layers.Conv(filters=2), layers.Flatten(), *head])
+    flow = lay_out(LayoutRequest(architecture, *TALL, frozenset(), True, True, True, True)).flow
+    *_, scores, bars = flow.slots
+    assert [link[:3] for link in flow.links if link.end is bars] == [(scores, bars, "step")]
+
+
 @pytest.mark.parametrize("size", [(990, 190), SIZE, (1150, 310), (660, 400), TALL])
 @pytest.mark.parametrize("name", ["digits", "lenet5", "residual", "dense"])
 def test_no_text_collides(name, size):
