@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QLineEdit,
     QMenu,
     QPushButton,
     QSizePolicy,
@@ -116,6 +117,40 @@ def menu_button(text: str, tip: str, fill: Callable[[QMenu], None]) -> QPushButt
     made.setProperty("menu", True)
     made.setMenu(live_menu(QMenu(made), fill))
     return made
+
+
+class MenuField(QPushButton):
+    """A form's field that opens a menu. Like a `Choice`, it shows its value at the left."""
+
+    # In pixels: what it needs for its border and arrow.
+    AROUND_TEXT = 44
+
+    def __init__(self, name: str, tip: str, fill: Callable[[QMenu], None]) -> None:
+        super().__init__(autoDefault=False)
+        self.value = ""
+        describe(self, name, tip)
+        self.setProperty("menu", True)
+        self.setMenu(live_menu(QMenu(self), fill))
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setStyleSheet("QPushButton { text-align: left; }")
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def show_value(self, value: str) -> None:
+        self.value, room = value, self.width() - self.AROUND_TEXT
+        text = self.fontMetrics().elidedText(value, Qt.TextElideMode.ElideRight, room)
+        # Qt drops the padding of a menu button whose text is on the left.
+        self.setText(f"   {literal(text)}")
+
+    def resizeEvent(self, event: object) -> None:
+        self.show_value(self.value)
+
+
+def show_text(field: QLineEdit, text: str) -> None:
+    """From its start, unless it is being typed in. The same text again is not painted again."""
+    if text != field.text() or field.isModified():
+        field.setText(text)
+    if not field.hasFocus():
+        field.setCursorPosition(0)
 
 
 def live_menu(menu: QMenu, fill: Callable[[QMenu], None]) -> QMenu:

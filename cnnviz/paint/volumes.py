@@ -16,7 +16,7 @@ from cnnviz.paint.canvas import BODY, SMALL, Canvas, Hit, text_width
 from cnnviz.paint.flow import Anchor, Flow, Gaps, Link, Slot, draw_link
 from cnnviz.paint.theme import Theme
 from cnnviz.story import stage_words
-from cnnviz.story.stages import Level, StageTree, mixes_cells
+from cnnviz.story.stages import Level, mixes_cells
 from cnnviz.workbench.board.survey import Survey
 
 # How far a map's width runs to the right and up, for each cell, against its height.
@@ -37,16 +37,22 @@ class Detail(NamedTuple):
     # A unit gets a box for each shape in it, such as its pooled maps, and not just one.
     every_shape: bool
     terse: bool
+    # How many of the groups around the selected layer are open, if not all.
+    reveals: int | None = None
 
 
 # From the fullest to the most folded.
-DETAILS = (
+DETAILS: tuple[Detail, ...] = (
     Detail(("run", "block"), True, False),
     Detail(("run", "block"), True, True),
     Detail(("run", "block"), False, True),
     Detail(("run",), False, True),
     Detail((), False, True),
 )
+# Where even that is too wide, the selected layer is shown only by the group that holds it.
+LAST_RESORTS = tuple(Detail((), False, True, reveals) for reveals in (2, 1, 0))
+# No piece of a run takes less room than this, with its label and its gap.
+NARROWEST = 30
 
 
 @dataclass
@@ -75,8 +81,8 @@ class Volumes:
         self, survey: Survey, width: float, height: float, detail: Detail, selected: str = ""
     ) -> None:
         self.survey, self.height = survey, height
-        tree = StageTree(survey.nodes.values())
-        opened = tree.down_to(*detail.levels) | tree.revealing(selected)
+        tree = survey.stages
+        opened = tree.down_to(*detail.levels).union(tree.path(selected)[:-1][: detail.reveals])
         opened -= tree.down_to("unit")
         self.flow = Flow.of(tree, survey.draft.input_shape, opened, int((height - TITLE) / LANE))
         if survey.faults:
@@ -95,8 +101,17 @@ class Volumes:
 
     @classmethod
     def fitting(cls, survey: Survey, width: float, height: float, selected: str = "") -> "Volumes":
-        """In the most detail that fits. The way to the selected layer is always open."""
-        for detail in DETAILS:
+        """In the most detail that fits, which opens the way to the selected layer first."""
+        # A deep network is slow to lay out unfolded, so first see whether that has a chance.
+        runs = survey.stages.down_to("run")
+        pieces = sum(part not in runs for run in runs for part in run.parts)
+        if pieces * NARROWEST > width:
+            details = DETAILS[-1:]
+        elif cls(survey, width, height, DETAILS[2], selected).width > width:
+            details = DETAILS[3:]
+        else:
+            details = DETAILS
+        for detail in (*details, *LAST_RESORTS):
             volumes = cls(survey, width, height, detail, selected)
             if volumes.width <= width:
                 break

@@ -37,6 +37,7 @@ def pick(button, text):
 
 
 def cell(build, name, column):
+    build.row_rect(name)  # Scrolls to it.
     return build.table.item(build.table.names.index(name), column).text()
 
 
@@ -224,6 +225,15 @@ def test_code_goes_in_and_out(window, build, qtbot):
     copied = read_code(QGuiApplication.clipboard().text())
     assert copied.framework == "PyTorch" and copied.layers[0].filters == 4
     dialog.close()
+
+
+def test_code_comes_back_in_the_framework_that_it_came_in(build, qtbot):
+    build.paste_code("import torch.nn as nn\nnet = nn.Sequential(nn.Conv2d(1, 4, 3))")
+    qtbot.waitUntil(build.findChild(PasteDialog).use.isEnabled)
+    click(build.findChild(PasteDialog).use)
+    click(build.buttons["code"])
+    assert "nn.Conv2d(1, 4" in build.findChild(CodeDialog).code.toPlainText()
+    build.findChild(CodeDialog).close()
 
 
 def test_it_fits_beside_a_lesson_and_its_landmarks_can_be_found(window, build):

@@ -9,6 +9,7 @@ from cnnviz.export.diagram import diagram
 from cnnviz.export.figure import encode
 from cnnviz.files.networks import load_design
 from cnnviz.files.networks.architectures import built_in_architectures
+from cnnviz.files.networks.pretrained import PRETRAINED
 from cnnviz.paint.volumes import Volumes
 from cnnviz.workbench.board.draft import Draft
 from cnnviz.workbench.board.survey import Survey
@@ -37,7 +38,15 @@ def test_every_layer_has_a_place_and_no_labels_collide(qapp, name):
         assert sorted(canvas.landmarks) == sorted(survey.draft.names)
         assert all(each.rect.contains(each.box) for each in volumes)
         assert not text_faults(canvas, room)
-        assert selected or volumes.width == 1200
+        assert volumes.width == 1200
+
+
+@pytest.mark.parametrize("name", PRETRAINED)
+def test_a_deep_network_fits_a_laptop_whichever_layer_is_selected(qapp, name):
+    survey = surveyed(name)
+    for selected in survey.draft.names[::7]:
+        volumes = Volumes.fitting(survey, 1240, 140, selected)
+        assert volumes.width == 1240 and volumes.holding(selected)
 
 
 @pytest.mark.parametrize("name", built_in_architectures())

@@ -52,7 +52,7 @@ class Span(NamedTuple):
         """For a layer whose cells each read these of our cells. Padding carries on the steps."""
 
         def pixels(known: Array, cells: Array) -> Array:
-            inside = np.clip(cells, 0, len(known) - 1)
+            inside = np.minimum(np.maximum(cells, 0), len(known) - 1)  # np.clip is slower.
             return np.asarray(known[inside] + (cells - inside) * self.step)
 
         return Span(pixels(self.first, ends[0]), pixels(self.last, ends[1]), self.step * step)
@@ -87,7 +87,7 @@ def field_sizes(nodes: Iterable[Node]) -> dict[str, Pair | None]:
             read = list(map(Span.through, read, ends, steps))
         elif not node.layer.keeps_places:
             continue
-        if all(math.isfinite(span.size) for span in read):
-            spans[node.name] = read
-            sizes[node.name] = (math.ceil(read[0].size), math.ceil(read[1].size))
+        down, across = (span.size for span in read)
+        if math.isfinite(down + across):
+            spans[node.name], sizes[node.name] = read, (math.ceil(down), math.ceil(across))
     return sizes

@@ -30,6 +30,8 @@ model = Sequential([
 ])"""
 WAITING = "The code is read, and never run."
 FRAMEWORKS = {"keras": ("Keras", "Code for Keras"), "pytorch": ("PyTorch", "Code for PyTorch")}
+# Among the user's settings: the one that was last pasted or asked for.
+LAST_FRAMEWORK = "framework"
 
 
 def _code_box(name: str) -> QPlainTextEdit:
@@ -122,6 +124,7 @@ class PasteDialog(QDialog):
     def _use(self) -> None:
         with self.session.attempt():
             self.board.paste(self.pasted)
+            self.session.settings.choices[LAST_FRAMEWORK] = self.pasted.framework.lower()
             self.accept()
 
 
@@ -133,7 +136,9 @@ class CodeDialog(QDialog):
         self.code = _code_box("The design as code")
         self.code.setReadOnly(True)
         self.tabs = Tabs()
-        self.tabs.show_tabs(FRAMEWORKS, "keras")
+        last = session.settings.choices.get(LAST_FRAMEWORK)
+        framework = "pytorch" if last == "pytorch" else "keras"
+        self.tabs.show_tabs(FRAMEWORKS, framework)
         self.tabs.picked.connect(self.show_code)
         self.note = label(kind="muted", wrap=True)
         self.copy = button("Copy", "Copy the code to the clipboard", self._copy, "primary")
@@ -143,10 +148,10 @@ class CodeDialog(QDialog):
         buttons.setStretch(0, 1)
         self.setLayout(column(row(self.tabs, None), self.code, buttons, margins=12, spacing=8))
         self.resize(860, 560)
-        self.show_code("keras")
+        self.show_code(framework)
 
     def show_code(self, framework: str) -> None:
-        self.framework = framework
+        self.framework = self.session.settings.choices[LAST_FRAMEWORK] = framework
         try:
             text, note = SOURCE_WRITERS[framework](self.design), "The layers, with no weights."
         except UserError as error:

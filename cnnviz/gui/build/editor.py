@@ -12,9 +12,7 @@ from PySide6.QtWidgets import (
     QFormLayout,
     QLineEdit,
     QMenu,
-    QPushButton,
     QScrollArea,
-    QSizePolicy,
     QWidget,
 )
 
@@ -24,13 +22,14 @@ from cnnviz.core.terms import INPUT
 from cnnviz.errors import UserError
 from cnnviz.gui.widgets import (
     Choice,
+    MenuField,
     check_box,
     column,
     describe,
     holder,
     label,
     literal,
-    menu_button,
+    show_text,
 )
 from cnnviz.workbench.board import Board
 from cnnviz.workbench.board.draft import LONGEST_NAME
@@ -44,8 +43,6 @@ SIDES = [
 ]
 MOST_NOTES = 5
 MOST_KINDS_SHOWN = 20
-# In pixels: what the Reads button needs for its border and arrow.
-AROUND_SOURCES = 44
 ABOUT_INPUT = (
     "A grey picture has 1 channel, and a colour one 3. In training, the data sets the input's "
     "shape and the number of classes."
@@ -68,9 +65,7 @@ class Stepper(QAbstractSpinBox):
 
     def show_value(self, value: Any) -> None:
         self.value = value
-        self.lineEdit().setText(self.setting.text(value))
-        if not self.hasFocus():
-            self.lineEdit().setCursorPosition(0)
+        show_text(self.lineEdit(), self.setting.text(value))
 
     def stepEnabled(self) -> QAbstractSpinBox.StepEnabledFlag:
         return self.StepEnabledFlag.StepUpEnabled | self.StepEnabledFlag.StepDownEnabled
@@ -101,11 +96,7 @@ class LayerEditor(QScrollArea):
             "A layer may use an earlier one's weights, which then learn from both",
             self._share,
         )
-        self.reads: QPushButton = menu_button(
-            "Reads", "The layers whose output this one takes", self._fill_sources
-        )
-        self.reads.setStyleSheet("QPushButton { text-align: left; }")
-        self.reads.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.reads = MenuField("Reads", "The layers whose output it takes", self._fill_sources)
         self.form = QFormLayout(verticalSpacing=4, horizontalSpacing=8)
         self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         for title, widget in {
@@ -138,13 +129,13 @@ class LayerEditor(QScrollArea):
             values = dict(zip(self.fields, board.draft.input_shape, strict=True))
             notes = [("The input", ABOUT_INPUT)]
         else:
-            self.name.setText(name)
-            if not self.name.hasFocus():
-                self.name.setCursorPosition(0)
+            show_text(self.name, name)
             kinds = (each for family in families().values() for each in family.items())
             self.kind.show_options({key: kind.title for key, kind in kinds}, layer.kind)
             self._show_weights(layer)
-            self._show_sources()
+            sources = ", ".join(board.draft.sources(name))
+            self.reads.show_value(sources)
+            describe(self.reads, "Reads", f"It takes the output of {sources}")
             values = {key: getattr(layer, key) for key in self.fields}
             notes = [*explanation(board.survey.rows[name])]
             notes.append(("What it does", layer.topics["output"].sentence))
@@ -172,8 +163,6 @@ class LayerEditor(QScrollArea):
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """Scrolling past a field must not change it, and Undo there must reach the design."""
-        if watched is self.reads and event.type() == QEvent.Type.Resize:
-            self._show_sources()
         if watched not in (self.name, self.kind, self.weights, *self.fields.values()):
             return super().eventFilter(watched, event)
         assert isinstance(watched, QWidget)
@@ -210,16 +199,6 @@ class LayerEditor(QScrollArea):
             field.installEventFilter(self)
             self.setTabOrder(before, field)
             self.fields[setting.key] = before = field
-
-    def _show_sources(self) -> None:
-        if self.board.selected == INPUT:
-            return
-        names = ", ".join(self.board.draft.sources(self.board.selected))
-        room = self.reads.width() - AROUND_SOURCES
-        text = self.reads.fontMetrics().elidedText(names, Qt.TextElideMode.ElideRight, room)
-        # Qt drops the padding of a menu button whose text is on the left.
-        self.reads.setText(f"   {literal(text)}")
-        describe(self.reads, "Reads", f"It takes the output of {names}")
 
     def _show_weights(self, layer: Layer) -> None:
         """Offered only where there is a choice."""

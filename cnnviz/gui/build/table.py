@@ -3,26 +3,19 @@
 from itertools import pairwise
 from typing import NamedTuple
 
-from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, QSignalBlocker, Qt
+from PySide6.QtCore import QRect, QRectF, QSignalBlocker, Qt
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
-from PySide6.QtWidgets import (
-    QHeaderView,
-    QStyledItemDelegate,
-    QStyleOptionViewItem,
-    QTableWidget,
-    QTableWidgetItem,
-)
+from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 
-from cnnviz.core.arrays import shape_text
 from cnnviz.core.terms import INPUT
 from cnnviz.gui.build.fault_card import FaultCard
+from cnnviz.gui.build.lines import TEXT_COLUMNS, cell_texts, draw_line
 from cnnviz.gui.keys import DELETE_KEYS
 from cnnviz.gui.session import Session
 from cnnviz.gui.widgets import plain_tip
-from cnnviz.paint.canvas import BODY, Align, Canvas, text_width
-from cnnviz.story.topics import SNOWFLAKE
-from cnnviz.workbench.board import Board, survey
-from cnnviz.workbench.board.layer_settings import summary
+from cnnviz.paint.canvas import Canvas, text_width
+from cnnviz.workbench.board import Board
+from cnnviz.workbench.board.survey import Survey
 
 
 class TableColumn(NamedTuple):
@@ -35,32 +28,32 @@ class TableColumn(NamedTuple):
 
 COLUMNS = (
     TableColumn("Layer", "Drag a row to move it"),
-    TableColumn("Output", "Channels × height × width, and how the size comes about", 186, 250),
-    TableColumn("Weights", "The numbers that are learned, biases included", 124, 190),
-    TableColumn("Multiplications", "For one picture: outputs × products in each", 112, 170),
-    TableColumn("Receptive field", "How many pixels of the input one cell spans", 74, 130),
+    TableColumn("Output", "Channels × height × width, and how the size comes about", 186, 235),
+    TableColumn("Weights", "The numbers that are learned, biases included", 124, 170),
+    TableColumn("Multiplications", "For one picture: outputs × products in each", 112, 140),
+    TableColumn("Receptive field", "How many pixels of the input one cell spans", 74, 118),
 )
-TEXT_COLUMNS = 2
 ROW_HEIGHT, NARROW, WIDE = 42, 640, 1060
 # Finding fixes takes time. Any more broken layers are red, with the reason in the editor.
 MOST_CARDS = 5
-Index = QModelIndex | QPersistentModelIndex
 
 
 class LayerTable(QTableWidget):
+    """It paints its lines straight from the board. Its items are for tooltips and screen readers,
+    and are written only as they come into sight, as a design may have a thousand layers."""
+
     def __init__(self, session: Session, board: Board) -> None:
         super().__init__(0, len(COLUMNS))
         self.session, self.board = session, board
         # The layer of each line. A fault has a line of its own, which repeats its layer's name.
         self.names: list[str] = []
         self.cards: dict[str, FaultCard] = {}
-        self._shown: survey.Survey | None = None
+        self._shown = board.survey
         self._faults: set[str] = set()
         self._dragged = ""
         self._drop: int | None = None
         self.setAccessibleName("Layers")
         self.setStyleSheet("QTableView { border: none; }")
-        self.setItemDelegate(TwoLines(self))
         self.setShowGrid(False)
         self.setTabKeyNavigation(False)
         self.setEditTriggers(self.EditTrigger.NoEditTriggers)
@@ -80,19 +73,19 @@ class LayerTable(QTableWidget):
         header.setSectionsClickable(False)
         header.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        session.look_changed.connect(self.viewport().update)
+        self.verticalScrollBar().valueChanged.connect(self._write_items)
 
     def refresh(self) -> None:
         now = self.board.survey
         new_faults = [name for name in now.faults if name not in self._faults]
         self._faults = set(now.faults)
-        if self._shown is not now:
-            self._shown = now
+        if self._shown is not now or not self.names:
             self._fill(now)
         with QSignalBlocker(self):
             self.setCurrentCell(self.names.index(self.board.selected), 0)
         # An edit often breaks a layer further down, and that must not go unseen.
         self._reveal(new_faults[0] if new_faults else self.board.selected)
+        self._write_items()
         self.viewport().update()
 
     def row_rect(self, name: str, column: int | None = None) -> QRect:
@@ -159,13 +152,26 @@ class LayerTable(QTableWidget):
             self.board.move(name, draft.place(self.names[drop]) - draft.place(name))
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        super().paintEvent(event)
-        if self._drop is not None and self.names[self._drop] != self._dragged:
-            y = self.rowViewportPosition(self._drop)
-            if self._drop > self.names.index(self._dragged):
-                y += self.rowHeight(self._drop)
-            with QPainter(self.viewport()) as painter:
-                painter.fillRect(0, y - 1, self.width(), 3, self.session.theme.amber)
+        theme, width = self.session.theme, self.viewport().width()
+        columns = [
+            (self.columnViewportPosition(n), self.columnWidth(n)) for n in range(len(COLUMNS))
+        ]
+        with QPainter(self.viewport()) as painter:
+            canvas = Canvas(painter, theme)
+            for line in self._lines_in_sight():
+                name, top = self.names[line], self.rowViewportPosition(line)
+                if name == self.board.selected:
+                    edge = theme.amber if self.hasFocus() else theme.forward
+                    canvas.fill(QRectF(0, top, width, ROW_HEIGHT), theme.tint(theme.forward, 0.12))
+                    canvas.fill(QRectF(0, top, 3, ROW_HEIGHT), edge)
+                canvas.fill(QRectF(0, top + ROW_HEIGHT - 1, width, 1), theme.soft)
+                cells = [QRectF(left, top, wide, ROW_HEIGHT) for left, wide in columns]
+                draw_line(canvas, cells, self._shown, name)
+            if self._drop is not None and self.names[self._drop] != self._dragged:
+                y = self.rowViewportPosition(self._drop)
+                if self._drop > self.names.index(self._dragged):
+                    y += self.rowHeight(self._drop)
+                canvas.fill(QRectF(0, y - 1, width, 3), theme.amber)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
@@ -180,6 +186,7 @@ class LayerTable(QTableWidget):
         self._fit_cards()
         if self.names and event.size().height() < event.oldSize().height():
             self._reveal(self.board.selected)
+        self._write_items()
 
     def _reveal(self, name: str) -> None:
         first = self.names.index(name)
@@ -188,24 +195,23 @@ class LayerTable(QTableWidget):
         for line in (first + self.names.count(name) - 1, first):
             self.scrollTo(self.model().index(line, 0))
 
-    def _fill(self, shown: survey.Survey) -> None:
+    def _fill(self, survey: Survey) -> None:
         scrolled = self.verticalScrollBar().value()
         for old in self.cards.values():
             if any(each.hasFocus() for each in old.buttons):
                 self.setFocus()
             old.hide()
+        self.names = []
         self.clearSpans()
         self.setRowCount(0)
-        self.names, self.cards = [], {}
-        shape = shape_text(shown.draft.input_shape)
-        self._add_line(INPUT, "input\nThe picture", f"{shape}\nchannels × height × width")
-        for row in shown.rows.values():
-            self._add_line(row.name, *_texts(row))
-            if row.fault and len(self.cards) < MOST_CARDS:
-                line = self._add_line(row.name)
-                self.cards[row.name] = FaultCard(self.board, row.fault)
-                self.setSpan(line, 0, 1, len(COLUMNS))
-                self.setCellWidget(line, 0, self.cards[row.name])
+        self._shown, faults = survey, list(survey.faults.items())[:MOST_CARDS]
+        self.cards = {name: FaultCard(self.board, fault) for name, fault in faults}
+        self.names = [name for name in survey.draft.names for _ in range(1 + (name in self.cards))]
+        self.setRowCount(len(self.names))
+        for name, card in self.cards.items():
+            line = self.names.index(name) + 1
+            self.setSpan(line, 0, 1, len(COLUMNS))
+            self.setCellWidget(line, 0, card)
         fixes = [each for card in self.cards.values() for each in card.buttons]
         for before, after in pairwise([self, *fixes]):
             self.setTabOrder(before, after)
@@ -213,71 +219,20 @@ class LayerTable(QTableWidget):
         self.updateGeometries()
         self.verticalScrollBar().setValue(scrolled)
 
-    def _add_line(self, name: str, *texts: str) -> int:
-        line = len(self.names)
-        self.names.append(name)
-        self.insertRow(line)
-        for number, text in enumerate(texts):
-            item = QTableWidgetItem(text)
-            item.setToolTip(plain_tip(text.replace("\n", ": ")))
-            self.setItem(line, number, item)
-        return line
+    def _lines_in_sight(self) -> list[int]:
+        """Those of layers, and not of their faults' cards."""
+        first, last = max(0, self.rowAt(0)), self.rowAt(self.viewport().height())
+        lines = range(first, last + 1 if last >= 0 else len(self.names))
+        return [line for line in lines if not line or self.names[line] != self.names[line - 1]]
+
+    def _write_items(self) -> None:
+        for line in self._lines_in_sight():
+            if not self.item(line, 0):
+                for column, parts in enumerate(cell_texts(self._shown, self.names[line])):
+                    item = QTableWidgetItem("\n".join(filter(None, parts)))
+                    item.setToolTip(plain_tip(item.text().replace("\n", ": ")))
+                    self.setItem(line, column, item)
 
     def _fit_cards(self) -> None:
         for name, card in self.cards.items():
             self.setRowHeight(self.names.index(name) + 1, card.fit(self.viewport().width()))
-
-
-class TwoLines(QStyledItemDelegate):
-    """A result, and under it the working."""
-
-    def __init__(self, table: LayerTable) -> None:
-        super().__init__(table)
-        self.table = table
-
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        table, rect = self.table, QRectF(option.rect)  # type: ignore[attr-defined, unused-ignore]
-        theme, name = table.session.theme, table.names[index.row()]
-        if index.row() > 0 and table.names[index.row() - 1] == name:
-            return  # A fault's card lies here.
-        layer, is_first = table.board.survey.rows.get(name), index.column() == 0
-        canvas = Canvas(painter, theme)
-        if name == table.board.selected:
-            canvas.fill(rect, theme.tint(theme.forward, 0.12))
-            if is_first:
-                edge = theme.amber if table.hasFocus() else theme.forward
-                canvas.fill(QRectF(rect.left(), rect.top(), 3, rect.height()), edge)
-        canvas.fill(QRectF(rect.left(), rect.bottom() - 1, rect.width(), 1), theme.soft)
-        colour = theme.text
-        if layer and not layer.node:
-            colour = theme.error if layer.fault else theme.muted
-        result, _, working = (index.data() or "").partition("\n")
-        align: Align = "left" if index.column() < TEXT_COLUMNS else "right"
-        line = QRectF(rect.left() + (9 if is_first else 4), rect.top() + 3, 0, 18)
-        line.setRight(rect.right() - 4)
-        canvas.text(line, result, BODY, colour, is_first, align)
-        if text_width(working) > line.width():
-            # Where room is short, the settings matter more than the kind, and digits than spaces.
-            if is_first and not (layer and layer.unread):
-                working = working.partition(", ")[2] or working
-            elif layer and layer.node and not is_first:
-                working = working.replace(" ", "")
-        second = theme.loss if is_first and layer and layer.unread else theme.muted
-        canvas.text(line.translated(0, 17), working, BODY, second, align=align)
-
-
-def _texts(row: survey.Row) -> list[str]:
-    """For each column, a result and under it the working."""
-    reads = f" ← {', '.join(row.layer.inputs)}" if row.layer.inputs else ""
-    unread = "Nothing reads it. " if row.unread else ""
-    about = f"{row.name}{reads}\n{unread}{summary(row.layer)}"
-    if (node := row.node) is None:
-        return [about, "cannot work" if row.fault else f"not known\nwaits for {row.waits_for}"]
-    frozen = f"{SNOWFLAKE} frozen  " if node.learned and node.frozen else ""
-    return [
-        about,
-        f"{shape_text(node.shape)}\n{'; '.join(survey.size_working(node))}",
-        f"{frozen}{node.parameters:,}\n{survey.weight_working(node)}",
-        f"{node.multiplications:,}\n{survey.multiplication_working(node)}",
-        shape_text(row.field) if row.field else "",
-    ]

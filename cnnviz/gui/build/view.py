@@ -34,6 +34,7 @@ from cnnviz.gui.widgets import (
     plain_tip,
     row,
     set_kind,
+    show_text,
 )
 from cnnviz.paint.volumes import COLOURS
 from cnnviz.workbench.board import Board, building
@@ -92,8 +93,8 @@ class BuildView(View):
         }
         board.listeners += [self._refresh, self.main.name_network]
         self.session.pass_changed.connect(self._follow)
-        self.session.look_changed.connect(self._refresh)
-        self._refresh()
+        self.session.look_changed.connect(self._restyle)
+        self._restyle()
 
     def commands(self) -> dict[str, Command]:
         board, saver = self.board, self.documents.saver
@@ -302,12 +303,11 @@ class BuildView(View):
         return card(column(bar, self.table, foot, margins=8))
 
     def _refresh(self) -> None:
-        board, survey, theme = self.board, self.board.survey, self.session.theme
+        board, survey = self.board, self.board.survey
         if board.draft is not self._shown:
             self._shown = board.draft
             self._making.cancel()
-        self.name.setText(board.draft.name)
-        self.name.setCursorPosition(0)
+        show_text(self.name, board.draft.name)
         self.diagram.refresh()
         self.slides_changed.emit()
         self.table.refresh()
@@ -330,8 +330,11 @@ class BuildView(View):
         self.buttons["back"].setVisible(bool(board.aside) and not board.draft.edited)
         self.buttons["fault"].setVisible(bool(survey.faults))
         self.buttons["fault"].setText("Show the next" if len(survey.faults) > 1 else "Show it")
+
+    def _restyle(self) -> None:
         for key in ("up", "down"):
-            self.buttons[key].setIcon(icon(key, theme.text))
+            self.buttons[key].setIcon(icon(key, self.session.theme.text))
+        self._refresh()
 
     def _describe(self) -> None:
         text = f"{self.board.draft.description} {COLOURS}".strip()

@@ -13,6 +13,7 @@ from cnnviz.core.arrays import Pair, Shape, shape_text
 from cnnviz.core.layers import Layer
 from cnnviz.core.terms import INPUT
 from cnnviz.errors import LayerError, UserError
+from cnnviz.story.stages import StageTree
 from cnnviz.workbench.board.draft import Draft
 
 # Two sizes of maps and two of rows, to try a layer on while its real input is not known.
@@ -116,6 +117,11 @@ class Survey(Diagnosis):
     @cached_property
     def multiplications(self) -> int | None:
         return None if self.faults else sum(node.multiplications for node in self.nodes.values())
+
+    @cached_property
+    def stages(self) -> StageTree:
+        """Of the layers that work."""
+        return StageTree(self.nodes.values())
 
     @cached_property
     def shapes(self) -> dict[str, Shape]:
