@@ -39,6 +39,8 @@ class Errand(NamedTuple):
     cancellable: bool = True
     # The key of the run that it opens.
     run: str = ""
+    # Nobody asked for it: it makes ready ahead for these choices.
+    ahead_for: Hashable = None
 
 
 class Failure(NamedTuple):
@@ -75,9 +77,8 @@ class Driver(QObject):
         self._goes_to_end = False
         self._tasks: deque[Errand] = deque()
         self._job: Job | None = None
-        # How the job's task went. The worker sets these, and neither if it is cancelled.
-        self._succeeded: Errand | None = None
-        self._failure: Failure | None = None
+        # The job's task, and how it went. The worker sets these, unless it is cancelled.
+        self._outcome: tuple[Errand, Failure | None] | None = None
         # The choices that were last made ready for, so that a failure is not repeated.
         self._tried: Hashable = None
         # False in a lesson, which lists only the runs that are made in it.
@@ -263,14 +264,12 @@ class Driver(QObject):
 
     def catch_up(self) -> None:
         """Load what has been chosen and show its first weights, unless that would replace a run."""
-        trainer = self.trainer
-        if self.is_ready and self.is_shown and not (self._job or self._tasks):
-            recipe, run = trainer.recipe, trainer.run
-            key = recipe.source, id(recipe.drawings), recipe.network, recipe.fresh, recipe.settings
-            if key != self._tried:
-                self._tried, self.problem = key, None
-                if not run or trainer.changes:
-                    self.do(Errand(f"Loading {Path(recipe.source).name}", self._make_ready))
+        trainer, is_idle = self.trainer, not (self._job or self._tasks)
+        if self.is_ready and self.is_shown and is_idle and self._choices != self._tried:
+            self._tried, self.problem = self._choices, None
+            if not trainer.run or trainer.changes:
+                title = f"Loading {Path(trainer.source).name}"
+                self.do(Errand(title, self._make_ready, ahead_for=self._tried))
         self.changed.emit()
 
     def close(self) -> None:
@@ -282,6 +281,11 @@ class Driver(QObject):
             self._job.cancel()
         self.trainer.listeners.clear()
         self.trainer.close()
+
+    @property
+    def _choices(self) -> Hashable:
+        recipe = self.trainer.recipe
+        return recipe.source, id(recipe.drawings), recipe.network, recipe.fresh, recipe.settings
 
     def _make_ready(self, progress: Progress) -> None:
         trainer, untouched = self.trainer, not self.trainer.has_learned
@@ -301,13 +305,16 @@ class Driver(QObject):
         """Once the job has ended, see to its outcome and launch the next task."""
         if not self.is_ready or self._job in self.session.jobs.running:
             return
-        ended, done = self._job, self._succeeded
-        self._job = self._succeeded = None
-        if ended and not done:
+        ended, (task, failure) = self._job, self._outcome or (None, None)
+        self._job = self._outcome = None
+        # That earlier choices could not work is no reason to drop a press of Start.
+        if task and task.ahead_for not in (None, self._choices):
+            failure = None
+        if ended and (failure or not task):
             self._tasks.clear()
-            self.problem, self._failure = self._failure, None
-        if done and done.then:
-            done.then()
+            self.problem = failure
+        elif task and task.then:
+            task.then()
         # That may have launched one itself.
         if self._job:
             return
@@ -322,11 +329,11 @@ class Driver(QObject):
         def work(progress: Progress) -> None:
             try:
                 task.work(progress)
-                self._succeeded = task
+                self._outcome = task, None
             except BatchTooLarge as error:
-                self._failure = Failure(str(error), error.fitting)
+                self._outcome = task, Failure(str(error), error.fitting)
             except UserError as error:
-                self._failure = Failure(str(error), run=task.run)
+                self._outcome = task, Failure(str(error), run=task.run)
 
         self._job = self.session.jobs.start(task.title, work, patience=0.3)
         self._job.cancellable = task.cancellable

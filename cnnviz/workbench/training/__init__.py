@@ -14,8 +14,7 @@ from cnnviz.core.architecture import Architecture
 from cnnviz.core.arrays import Progress, no_progress
 from cnnviz.core.data import DataSet
 from cnnviz.core.network import Network
-from cnnviz.core.training import Augmentation, Run, RunState, Settings, Snapshot, transfer
-from cnnviz.core.training.settings import epochs_for
+from cnnviz.core.training import Run, RunState, Settings, Snapshot, transfer
 from cnnviz.errors import UserError
 from cnnviz.files.runs import RunKeeper, RunNote, read_saved_run
 from cnnviz.workbench.deep_map import MapChoices
@@ -23,13 +22,8 @@ from cnnviz.workbench.explore import commands
 from cnnviz.workbench.explore.bench import Workbench
 from cnnviz.workbench.explore.setup import Label, Source
 from cnnviz.workbench.training.pacing import Pacer, end_of
-from cnnviz.workbench.training.recipe import (
-    SYMBOLS,
-    DataCache,
-    Recipe,
-    began_afresh,
-    fitted,
-)
+from cnnviz.workbench.training.plan import EPOCHS, Plan
+from cnnviz.workbench.training.recipe import SYMBOLS, DataCache, Recipe, began_afresh, fitted
 from cnnviz.workbench.training.run_list import RunList
 from cnnviz.workbench.training.symbols import Symbols, symbols_path
 from cnnviz.workbench.training.watching import input_of, label_of
@@ -37,20 +31,7 @@ from cnnviz.workbench.training.watching import input_of, label_of
 __all__ = ["PANELS", "SYMBOLS", "Trainer"]
 
 PANELS = ("data", "augmentation", "filters", "map", "gradients", "confusion", "mistakes", "runs")
-EPOCHS = 5
 NO_RUN = "There is no run yet. Try again once it has begun."
-# A few drawings make an epoch of one batch, and need variety to generalise from.
-SYMBOL_EPOCHS = 300
-SYMBOL_CHANGES = Augmentation(shift=0.06, turn=15, zoom=0.15, slant=0.2, warp=0.035, contrast=0.2)
-
-
-def _usual_settings(data: DataSet) -> Settings:
-    task = data.task
-    return (
-        Settings.suited_to(data, task)
-        if task.habits.pixels or data.variation
-        else Settings(epochs=EPOCHS)
-    )
 
 
 class Trainer:
@@ -65,14 +46,7 @@ class Trainer:
         self.bench, self.keep, self.threads = bench, keep, threads
         # Told of every change but the run's progress, on the thread that made it.
         self.listeners: list[Callable[[], None]] = []
-        self.source: str | Path = "mnist"
-        self.settings = Settings(epochs=EPOCHS)
-        # Those that suit the last data's task. What differs from them is the user's choice.
-        self._usual = self.settings
-        # The epochs from before the run was trained on past them. Reset goes back to these.
-        self.chosen_epochs: int | None = None
-        # From `borrow` until the user sets them: few pictures need many epochs.
-        self._epochs_follow_data = False
+        self._plan = Plan()
         # False: go on from the weights that are on the bench.
         self.fresh = True
         # Slow motion: the most batches a second.
@@ -101,6 +75,14 @@ class Trainer:
         self._opened: Network | None = None
         self._lock = threading.RLock()
         self._stop = threading.Event()
+
+    @property
+    def source(self) -> str | Path:
+        return self._plan.source
+
+    @property
+    def settings(self) -> Settings:
+        return self._plan.settings
 
     @property
     def recipe(self) -> Recipe:
@@ -168,7 +150,7 @@ class Trainer:
             return []
         was, now = self._began_with, self.recipe
         differences = {
-            "source": not was.has_data_of(now),
+            "source": not was.has_source_of(now),
             "network": not self._is_network_of(run),
             "fresh": was.fresh != now.fresh or not was.off >= now.off,
         }
@@ -179,9 +161,7 @@ class Trainer:
 
     def set(self, **changes: Any) -> None:
         """Any of Settings' fields. The rate and the number of epochs reach the present run."""
-        if changes.get("epochs", self.settings.epochs) != self.settings.epochs:
-            self.chosen_epochs, self._epochs_follow_data = None, False
-        self.settings = self.settings.changed(**changes)
+        self._plan.set(**changes)
         if (run := self.run) and (self.is_learning or not self.changes):
             # A run at rest keeps the rate that it learned at: the new one may be for the next run.
             self._pass_on_settings(run, rate_too=self.is_learning or not run.step)
@@ -189,7 +169,7 @@ class Trainer:
 
     def prescribe(self, settings: Settings) -> None:
         """All the settings at once. Their epochs hold, however many pictures the data has."""
-        self.settings, self.chosen_epochs, self._epochs_follow_data = settings, None, False
+        self._plan.prescribe(settings)
 
     def choose(self, **changes: Any) -> None:
         """Any of `fresh`, `pace`, `panel`, `map` and `viewed`."""
@@ -203,15 +183,8 @@ class Trainer:
 
     def choose_data(self, source: str | Path) -> None:
         """A built-in name, a path, or SYMBOLS. It is loaded when it is needed."""
-        if (source == SYMBOLS) != (self.source == SYMBOLS):
-            own, self.chosen_epochs = source == SYMBOLS, None
-            self.settings = self.settings.changed(
-                epochs=SYMBOL_EPOCHS if own else EPOCHS,
-                augmentation=SYMBOL_CHANGES if own and not self._is_slow_to_augment else None,
-                amount=None,
-            )
-        self.source = source
-        self._suit_epochs()
+        self._plan.choose_data(source, self.bench.setup.network.architecture)
+        self._plan.suit_epochs(self.data)
         self._notify()
 
     def freeze(self, layers: Iterable[str]) -> None:
@@ -228,38 +201,10 @@ class Trainer:
         network = self.bench.setup.network
         transfer.require_trained(network)
         frozen = transfer.all_but_the_head(network.architecture)
-        self.fresh, self.chosen_epochs, self._epochs_follow_data = True, None, True
-        augments = self.source == SYMBOLS and not network.architecture.is_large
-        self.settings = Settings(
-            seed=self.settings.seed,
-            weight_decay=transfer.WEIGHT_DECAY,
-            augmentation=SYMBOL_CHANGES if augments else None,
-            epochs=SYMBOL_EPOCHS if self.source == SYMBOLS else EPOCHS,
-            schedule="cosine",
-        )
-        self._suit_epochs()
+        self.fresh = True
+        self._plan.borrow(network.architecture)
+        self._plan.suit_epochs(self.data)
         self.freeze(frozen)
-
-    @property
-    def _is_slow_to_augment(self) -> bool:
-        """Augmented pictures have to go through the frozen layers in every epoch."""
-        architecture = self.bench.setup.network.architecture
-        return bool(architecture.frozen) and architecture.is_large
-
-    def _suit_epochs(self) -> None:
-        if self._epochs_follow_data and self.source != SYMBOLS and (data := self.data):
-            self.settings = self.settings.changed(epochs=epochs_for(len(data.train)))
-
-    def _suit_task(self, data: DataSet) -> None:
-        """Masks, boxes, sounds and texts bring settings, in place of those that nobody changed."""
-        was, now = msgspec.structs.asdict(self._usual), msgspec.structs.asdict(self.settings)
-        self._usual = _usual_settings(data)
-        changes = {name: getattr(self._usual, name) for name in was if was[name] == now[name]}
-        if now["optimizer"] != was["optimizer"]:
-            changes.pop("rate", None)
-        if now["epochs"] is None:  # A falling rate cannot do without an end.
-            changes.pop("schedule", None)
-        self.settings = self.settings.changed(**changes)
 
     def load(self, progress: Progress = no_progress, again: bool = False) -> DataSet:
         with self._lock:
@@ -311,14 +256,15 @@ class Trainer:
                 if self.run_name:
                     self._note(run.state.key, name=self.run_name)
                 self.runs.count_in(run.state.key)
-            until, chosen = end_of(run, batches, epochs), self.chosen_epochs or self.settings.epochs
+            until = end_of(run, batches, epochs)
+            chosen = self._plan.chosen_epochs or self.settings.epochs
             if until < math.inf and self.settings.epochs:
                 needed = math.ceil(until / run.steps_per_epoch)
                 self.set(epochs=max(needed, self.settings.epochs))
             elif run.finished:
                 more = self._began_with.settings.epochs or EPOCHS
                 self.set(epochs=math.floor(run.epoch) + more)
-            self.viewed, self.is_learning, self.chosen_epochs = None, True, chosen
+            self.viewed, self.is_learning, self._plan.chosen_epochs = None, True, chosen
             with self._at_work(Pacer(run, stop, until)) as pacer:
                 self._pass_on_settings(run, rate_too=True)
                 self._notify()
@@ -346,8 +292,7 @@ class Trainer:
         """The run joins the earlier ones, and the next starts from the beginning."""
         self.pause()
         with self._lock:
-            if self.chosen_epochs:
-                self.settings = self.settings.changed(epochs=self.chosen_epochs)
+            self._plan.restore_epochs()
             self._put_away()
         self._notify()
 
@@ -363,8 +308,8 @@ class Trainer:
             self.runs.take(key)
             self.runs.note(key, keeper.note)
             self._put_away()
-            self.source, self.settings = keeper.source or SYMBOLS, run.settings
-            self.fresh, self._usual = began_afresh(run), _usual_settings(run.data)
+            self._plan.go_back_to(run, keeper.source or SYMBOLS)
+            self.fresh = began_afresh(run)
             self._make_present(run, replace(self.recipe, network=run.network), keeper)
         self._notify()
 
@@ -393,7 +338,8 @@ class Trainer:
         """Choose again what the present run began with, so that it can go on."""
         if run := self.run:
             recipe = self._began_with
-            self.source, self.fresh, self.settings = recipe.source, recipe.fresh, run.settings
+            self._plan.go_back_to(run, recipe.source)
+            self.fresh = recipe.fresh
             if recipe.source == SYMBOLS:
                 # The run keeps the drawings that it began with; the newer ones are not undone.
                 self._began_with = replace(recipe, drawings=self.symbols.drawings)
@@ -486,21 +432,20 @@ class Trainer:
             if recipe.source == SYMBOLS and self.symbols.lacking:
                 raise UserError(self.symbols.lacking)
             data = self._data.read(recipe, progress)
-            self._suit_task(data)
-            self._suit_epochs()
-            self._notify()
+        self._plan.suit(data)
+        self._notify()
         return data
 
     def _make_present(self, run: Run, recipe: Recipe, keeper: RunKeeper | None) -> None:
         self._began_with, self._keeper = recipe, keeper
         self.run = run
-        self.runs.chart_only(run.data.name)
+        self.runs.chart_only_like(run.state)
 
     def _put_away(self) -> None:
         if (run := self.run) and run.step:
             self._save(RunKeeper.close)
             self.runs.add(run.state, self._keeper)
-        self.run = self.viewed = self._keeper = self._opened = self.chosen_epochs = None
+        self.run = self.viewed = self._keeper = self._opened = self._plan.chosen_epochs = None
 
     def _note(self, key: str, **changes: str) -> None:
         note = msgspec.structs.replace(self.runs.notes.get(key, RunNote()), **changes)

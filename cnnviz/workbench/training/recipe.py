@@ -60,9 +60,11 @@ class Recipe:
         task = likely_task(self.network.architecture)
         return task if task.habits.architecture else None
 
+    def has_source_of(self, other: "Recipe") -> bool:
+        return self.source == other.source and self.drawings is other.drawings
+
     def has_data_of(self, other: "Recipe") -> bool:
-        is_same = self.source == other.source and self.drawings is other.drawings
-        return is_same and self.wanted_task == other.wanted_task
+        return self.has_source_of(other) and self.wanted_task == other.wanted_task
 
     def read_data(
         self, progress: Progress, shape: Shape | None = None, preparation: Preparation | None = None

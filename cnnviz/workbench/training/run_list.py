@@ -50,10 +50,10 @@ class RunList:
             )
             self.charted = others | {key: self.charted.get(key, free)} if shown else others
 
-    def chart_only(self, data_name: str) -> None:
-        """Figures on other pictures cannot be compared."""
+    def chart_only_like(self, present: RunState) -> None:
+        """Figures on other pictures, or by another measure, cannot be compared."""
         for run in self.earlier:
-            if run.data_name != data_name:
+            if (run.data_name, run.measure) != (present.data_name, present.measure):
                 self.chart(run.key, False)
 
     def add(self, run: RunState, keeper: RunKeeper | None) -> None:

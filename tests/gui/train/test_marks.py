@@ -1,5 +1,7 @@
 """Train on masks, boxes and autoencoders."""
 
+import time
+
 import numpy as np
 import pytest
 from PySide6.QtGui import QColor
@@ -92,6 +94,47 @@ def test_a_classifier_is_offered_a_network_for_the_boxes(window, desk, trainer, 
     trainer.choose_data(bars)
     settle(window)
     assert trainer.settings == Settings(epochs=5, seed=7)
+
+
+@pytest.mark.parametrize("before", ["trained on", "changed back"])
+def test_boxes_bring_their_settings_whatever_went_before(window, trainer, folder, before):
+    def choose_boxes():
+        commands.open_network(trainer.bench, Network.untrained(GRIDDED))
+        trainer.choose_data(folder)
+        settle(window)
+
+    trainer.train()
+    if before == "trained on":
+        trainer.train(epochs=1)
+        assert trainer.settings.epochs == 6
+    else:
+        choose_boxes()
+        trainer.restore_choices()
+        settle(window)
+        assert trainer.settings == Settings(epochs=5)
+    choose_boxes()
+    assert trainer.settings == Settings.suited_to(trainer.data, Detection())
+
+
+def test_start_outlives_the_failure_of_choices_that_were_replaced(window, desk, trainer, folder):
+    # This network cannot learn the bars. The worker finds that out before the window hears of it.
+    commands.open_network(window.session.bench, Network.untrained(PIXELWISE))
+    while trainer.run:
+        time.sleep(0.002)
+    trainer.choose_data(folder)
+    push(window, desk.transport.batch)
+    assert trainer.run.step == 1 and not desk.driver.problem
+
+
+def test_boxes_and_masks_of_one_folder_do_not_share_a_chart(window, desk, trainer, folder):
+    commands.open_network(window.session.bench, Network.untrained(GRIDDED))
+    trainer.choose_data(folder)
+    push(window, desk.transport.batch)
+    commands.open_network(window.session.bench, Network.untrained(PIXELWISE))
+    settle(window)
+    assert "changed the network" in desk.notice.message.text()
+    push(window, desk.transport.batch)
+    assert len(trainer.summaries) == 2 and not charted_in(trainer).earlier
 
 
 def test_truth_against_answer_has_a_colour_for_each_verdict():
