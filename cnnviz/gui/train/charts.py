@@ -305,7 +305,8 @@ def _even_ticks(low: float, high: float, most: int, whole_percent: bool = False)
 
 def _logarithmic_ticks(low: float, high: float, most: int) -> list[float]:
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-    for steps in ((1, 2, 5), (1, 3), (1,)):
+    is_narrow = high < 8 * low
+    for steps in [(1, 1.5, 2, 3, 4, 5, 7)] if is_narrow else [(1, 2, 5), (1, 3), (1,)]:
         ticks = [at for power in powers for n in steps if low <= (at := n * 10.0**power) <= high]
         if len(ticks) <= most + 1:
             break

@@ -19,32 +19,26 @@ from PySide6.QtWidgets import (
 
 from cnnviz.core.arrays import shape_text
 from cnnviz.core.losses import LOSSES
-from cnnviz.core.optimizers import TITLES
 from cnnviz.core.tasks import Classification
 from cnnviz.core.training import Augmentation
 from cnnviz.core.training.settings import LARGEST_BATCH
 from cnnviz.core.training.starting import task_for
-from cnnviz.files.datasets import BUILT_IN
-from cnnviz.files.datasets.downloads import DOWNLOADS
-from cnnviz.gui.dialogs import ask_to_open
+from cnnviz.gui.train.data_choice import DataChoice
 from cnnviz.gui.train.driver import Driver
 from cnnviz.gui.train.freezing import fill_freezing, frozen_text
 from cnnviz.gui.widgets import (
     Choice,
+    MenuField,
     ShortLabel,
     check_box,
     describe,
     label,
-    menu_button,
     plain_tip,
 )
 from cnnviz.story.numbers import parse_number
 from cnnviz.workbench.training import SYMBOLS
 
-# The entries of the Data list that open a dialog.
-FOLDER, FILE = 1, 2
-RECENT, MOST_RECENT = "recent data", 4
-FILES = "Data sets (*.zip *.tar *.tgz *.gz *.npz *.csv *.tsv *idx* *ubyte* *.json);;All files (*)"
+OPTIMIZERS = {"sgd": "SGD: plain steps", "momentum": "Momentum", "adam": "Adam: adaptive"}
 # The notches of the rate's slider within each power of ten.
 MARKS = (1, 1.5, 2, 3, 5, 7)
 NOTCHES = len(MARKS)
@@ -114,14 +108,13 @@ class Choices(QWidget):
             "From scratch the weights are random. Or go on from those of the network that is open.",
             lambda fresh: self.trainer.choose(fresh=fresh),
         )
-        self.frozen = menu_button(
+        self.frozen = MenuField(
             "Frozen",
             "Frozen layers keep their weights, also from scratch, while the others learn",
             partial(fill_freezing, self.driver),
         )
-        self.frozen.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.network.elide = Qt.TextElideMode.ElideMiddle
-        self.data = Choice("Data", "The pictures, sounds or texts to learn from", self._pick_data)
+        self.data = DataChoice(self.driver)
         self.amount = Count(
             "Pictures",
             "How many of the training pictures to learn from. 0 is all of them.",
@@ -148,16 +141,18 @@ class Choices(QWidget):
     def add_how(self) -> None:
         self.optimizer = Choice(
             "Optimizer",
-            "The rule that turns gradients into steps. Each brings its usual rate.",
+            "The rule that turns gradients into steps. SGD steps straight downhill, Momentum keeps "
+            "some of its last step, and Adam sizes each weight's step for itself. "
+            "Each brings its usual rate.",
             lambda name: self._set(optimizer=name, rate=None),
         )
-        tip = "The learning rate: how large each step is. It can change during a run."
-        self.rate = NumberField("Rate", tip, partial(self._type, "rate"))
+        tip = "How large each step is. It can change during a run."
+        self.rate = NumberField("Learning rate", tip, partial(self._type, "rate"))
         self.rate_slider = QSlider(Qt.Orientation.Horizontal)
         self.rate_slider.setPageStep(NOTCHES)
         self.rate_slider.setRange(-5 * NOTCHES, NOTCHES)
         self.rate_slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        describe(self.rate_slider, "Rate", tip)
+        describe(self.rate_slider, "Learning rate", tip)
         self.rate_slider.valueChanged.connect(self._slide_rate)
         self.schedule = Choice(
             "Schedule",
@@ -192,13 +187,13 @@ class Choices(QWidget):
         self._grid.setRowMinimumHeight(self._grid.rowCount(), 12)
         self._add("", label("How", "title"))
         self._add("Optimizer", self.optimizer)
-        self._add("Rate", self.rate)
+        self._add("Learning rate", self.rate, "rate")
         self._add("", self.rate_slider)
         self._add("Schedule", self.schedule)
         self._add("Batch size", self.batch_size)
         self._add("Epochs", self.epochs)
         self._add("Loss", self.loss)
-        self._add("Decay", self.decay, "weight decay")
+        self._add("Weight decay", self.decay)
         self._add("Seed", self.seed)
         self._grid.setRowStretch(self._grid.rowCount(), 1)
 
@@ -213,15 +208,15 @@ class Choices(QWidget):
                 self.driver.choose_data(SYMBOLS)
                 self.session.say(
                     "All but the last layer is frozen. Draw your symbols, then press Start.",
-                    [("Use a folder…", partial(self._pick_data, FOLDER))],
+                    [("Use a folder…", self.data.ask_for_folder)],
                 )
             else:
                 self.session.say(
                     "All but the last layer is frozen. Choose your data, with a subfolder for "
                     "each class, then press Start.",
                     [
-                        ("A folder…", partial(self._pick_data, FOLDER)),
-                        ("A zip…", partial(self._pick_data, FILE)),
+                        ("A folder…", self.data.ask_for_folder),
+                        ("A zip…", self.data.ask_for_file),
                     ],
                 )
 
@@ -235,7 +230,6 @@ class Choices(QWidget):
     def refresh(self) -> None:
         trainer, settings, source = self.trainer, self.trainer.settings, self.trainer.source
         network, run = trainer.bench.setup.network, trainer.run
-        is_loaded = trainer.data is not None
         shown = settings, source, trainer.fresh, network, run, trainer.data
         if shown == self._shown:
             return
@@ -246,28 +240,19 @@ class Choices(QWidget):
         learning = f"{fitted.learning_parameters:,} of " if fitted.frozen else ""
         self.weights.setText(f"{learning}{fitted.parameters:,}")
         self.weights.setToolTip(learning and f"{learning}{fitted.parameters:,} weights learn")
-        self.frozen.setText(frozen_text(network.architecture))
-        shape, count = shape_text(fitted.input_shape), fitted.last.shape[0]
-        self.fitted.setText(f"{shape} → {count:,}")
+        self.frozen.show_value(frozen_text(network.architecture))
+        ends = fitted.input_shape, fitted.last.shape
+        times = " × " if len(fitted.last.shape) == 1 else "×"
+        self.fitted.setText(" → ".join(shape_text(shape, times) for shape in ends))
         scratch = "the frozen part" if fitted.frozen else "scratch"
         self.start.show_options({True: scratch, False: "its weights"}, trainer.fresh)
-        sources: dict[Any, str] = {name: name for name in (*BUILT_IN, SYMBOLS)}
-        sources["shapes"] = "generated shapes"
-        recent = self._recent(source if is_loaded else "")
-        # A reopened run gives its path as text.
-        sources |= {source if str(path) == source else path: path.name for path in recent}
-        for name, entry in DOWNLOADS.items():
-            download = "" if entry.is_downloaded() else f" (downloads {entry.megabytes} MB)"
-            sources[name] = f"{name}: {entry.title}{download}"
-        sources.setdefault(source, Path(source).name)
-        sources |= {FOLDER: "A folder of classes…", FILE: "A zip, CSV, IDX or .npz file…"}
-        self.data.show_options(sources, source)
+        self.data.refresh()
         nouns = f"{trainer.data.preparation.medium if trainer.data else 'picture'}s"
         self._titles[self.amount].setText(nouns.capitalize())
         self.augment.setText(f"Augment the {nouns}")
         self.amount.show_value(settings.amount or 0)
         self.augment.setChecked(settings.augmentation is not None)
-        self.optimizer.show_options(TITLES, settings.optimizer)
+        self.optimizer.show_options(OPTIMIZERS, settings.optimizer)
         self.rate.show_value(settings.peak_rate)
         with QSignalBlocker(self.rate_slider):
             self.rate_slider.setValue(round(NOTCHES * math.log10(settings.peak_rate or 1e-9)))
@@ -279,15 +264,6 @@ class Choices(QWidget):
         self.loss.show_options(losses, task.loss_for(settings.loss))
         self.decay.show_value(settings.weight_decay)
         self.seed.show_value(min(settings.seed, self.seed.maximum()))
-
-    def _recent(self, loaded: str | Path) -> list[Path]:
-        """The user's own data stays in the list, also after a restart."""
-        choices = self.session.settings.choices
-        stored = choices.get(RECENT)
-        names = [str(name) for name in stored] if isinstance(stored, list) else []
-        if isinstance(loaded, Path) and str(loaded) not in names:
-            choices[RECENT] = names = [*names, str(loaded)][-MOST_RECENT:]
-        return [Path(name) for name in names]
 
     def _add(self, title: str, part: QWidget, name: str = "") -> None:
         line = self._grid.rowCount()
@@ -326,14 +302,3 @@ class Choices(QWidget):
         self._set(augmentation=suited if on else None)
         if on:
             self.trainer.choose(panel="augmentation")
-
-    def _pick_data(self, source: str | Path | int) -> None:
-        choose = self.driver.choose_data
-        if not isinstance(source, int):
-            choose(source)
-            return
-        self._show_again()
-        if source == FOLDER:
-            ask_to_open(self.window(), "A folder with a subfolder for each class", "", choose, True)
-        else:
-            ask_to_open(self.window(), "Open data", FILES, choose)

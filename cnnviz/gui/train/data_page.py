@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 from functools import partial
 from itertools import zip_longest
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -14,6 +13,7 @@ from cnnviz.core.arrays import Array
 from cnnviz.core.data import DataSet, Split
 from cnnviz.core.training import Augmentation, preview
 from cnnviz.core.training.batches import varied
+from cnnviz.gui.train.data_choice import ABOUT
 from cnnviz.gui.train.driver import Driver
 from cnnviz.gui.train.latest import Latest
 from cnnviz.gui.train.scene import TrainScene
@@ -29,14 +29,6 @@ from cnnviz.gui.widgets import Slider, button, check_box, column, holder, label,
 from cnnviz.paint.canvas import SMALL, Canvas, Hit
 from cnnviz.paint.marks import Marked, has_marks
 
-ABOUT: dict[str | Path, str] = {
-    "mnist": "Handwritten digits",
-    "fashion": "Clothes: part of Fashion-MNIST",
-    "shapes": "Generated colour pictures, not photos",
-    "mnist+strokes": "Handwritten digits, and generated pen drawings",
-    "scenes": "Generated: scattered digits",
-    "written-numbers": "Generated: lines of digits",
-}
 # Each change's largest value, in percent or for the turn in degrees, and what it does.
 CHANGES = {
     "shift": (40, "Move the picture by up to this share of its side"),

@@ -76,7 +76,7 @@ class Desk(QWidget):
         scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         sidebar = card(column(scroll, margins=(12, 4, 10, 8)))
-        sidebar.setFixedWidth(262)
+        sidebar.setFixedWidth(272)
         top, curves, below = column(), column(spacing=4), row(spacing=8)
         self.notice = Notice(driver, gives_advice=not self._is_for_lessons)
         self.tabs, self.stack = Tabs(), QStackedWidget()

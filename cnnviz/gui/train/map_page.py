@@ -23,6 +23,9 @@ from cnnviz.paint.deep_map import (
 from cnnviz.workbench.training.mapping import WatchedMap, map_run
 from cnnviz.workbench.training.watching import trace_watched
 
+# It fits one line of a laptop's screen. The tooltip has the whole sentence.
+CAPTION = "Each point is a picture. The percentage lie nearest to one of their own class."
+
 
 class RunMap(TrainScene):
     """During a run it lags a little, as each map is worked out on a worker."""
@@ -97,7 +100,7 @@ class MapPage(QWidget):
     def refresh(self) -> None:
         mapped = self.scene.mapped
         age = self.driver.age_of(mapped.step).capitalize() if mapped else ""
-        self.note.setText(age and f"{age}. {MAP_SENTENCE}")
+        self.note.setText(age and f"{age}. {CAPTION}")
         self.thumbnails.setChecked(self.driver.trainer.map.thumbnails)
         self.scene.refresh()
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame
 from cnnviz.core.data import DataSet
 from cnnviz.core.preparation import medium_of
 from cnnviz.core.tasks import Segmentation
-from cnnviz.core.training import Augmentation, Run
+from cnnviz.core.training import Augmentation, Run, Settings
 from cnnviz.files.datasets import WITH_MASKS
 from cnnviz.files.datasets.downloads import DOWNLOADS
 from cnnviz.files.networks import load_network
@@ -74,7 +74,7 @@ class Notice(QFrame):
         changes = trainer.changes
         offers: list[Offer] = []
         if begun and changes:
-            offers.append(("Keep to this run", trainer.restore_choices))
+            offers.append(("Change back", trainer.restore_choices))
         if problem := driver.problem:
             if size := problem.batch_size:
                 smaller = partial(self._start_with, batch_size=size)
@@ -111,7 +111,8 @@ class Notice(QFrame):
             return []
         if data.preparation.medium == own:
             return self._ways_to_one_task(data)
-        name, source = READERS[data.preparation.medium], USUAL_DATA[own]
+        name = READERS[data.preparation.medium]
+        source = "scenes" if self.trainer.recipe.wanted_task else USUAL_DATA[own]
         entry, title = DOWNLOADS.get(source), f"Use {source}"
         if entry and not entry.is_downloaded():
             title = f"Download {source} ({entry.megabytes} MB)"
@@ -163,5 +164,7 @@ class Notice(QFrame):
 
 
 def _listed(names: list[str]) -> str:
+    if "source" in names:  # Data brings settings of its own, which the user did not change.
+        names = [name for name in names if name not in Settings.__struct_fields__]
     *others, last = (TITLES.get(name, name.replace("_", " ")) for name in names)
     return f"{', '.join(others)} and {last}" if others else last

@@ -265,9 +265,9 @@ def _logarithmic_ends(lines: list[Line]) -> tuple[float, float]:
     values = values[np.isfinite(values) & (values > TINY)]
     if not len(values):
         return 0.1, 3
-    high = float(values.max()) * 1.25
+    high = float(values.max()) * 1.15
     # Never so narrow that fewer than two ticks fall within it.
-    return min(float(values.min()) / 1.4, high / 8), high
+    return min(float(values.min()) / 1.25, high / 2), high
 
 
 def _accuracy_floor(lines: list[Line]) -> float:

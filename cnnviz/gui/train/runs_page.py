@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
 )
 
 from cnnviz.core.optimizers import TITLES
+from cnnviz.core.tasks import Classification
 from cnnviz.core.training import RunState
 from cnnviz.export.raw import Table
 from cnnviz.files.runs import RunNote
@@ -29,16 +30,18 @@ from cnnviz.workbench.training.run_list import RunList
 
 COLUMNS = ("Run", "Validation", "Training", "Test", "Weights", "Epochs", "Settings")
 LONGEST_NAME = 60
+COLUMN_GAP = 8
 
 
 def _description(run: RunState) -> list[str]:
     settings = run.settings
     some = f"{run.pictures:,} pictures of " if settings.amount and run.pictures else ""
+    measure = "" if run.measure == Classification.measure else f" ({run.measure.name})"
     rates = [f"{rate:g}" for rate in run.rates]
     if len(rates) > 3:
         rates[1:-1] = ["…"]
     parts = [
-        f"{run.network_name} on {some}{run.data_name}",
+        f"{run.network_name} on {some}{run.data_name}{measure}",
         f"{TITLES[settings.optimizer]} at {' → '.join(rates)}",
         f"batches of {min(settings.batch_size, run.pictures or settings.batch_size):,}",
     ]
@@ -70,6 +73,9 @@ def cells_of(run: RunState, earlier: RunState | None, runs: RunList) -> list[str
 
 
 class RunsTable(QTreeWidget):
+    def sizeHintForColumn(self, column: int) -> int:
+        return super().sizeHintForColumn(column) + COLUMN_GAP
+
     def scrollTo(
         self,
         index: QModelIndex | QPersistentModelIndex,
@@ -90,7 +96,6 @@ class RunsPage(QWidget):
         self.table = RunsTable()
         self.table.setRootIsDecorated(False)
         self.table.header().setStretchLastSection(False)
-        self.table.setStyleSheet("QTreeView::item { margin-right: 8px }")
         self.table.setHeaderLabels(COLUMNS)
         self.table.setAccessibleName("Runs")
         self.table.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)

@@ -36,7 +36,9 @@ def arrange_examples(
     """A text needs a wider tile than a picture, and boxes or a mask a larger one."""
     if has_marks(data.task):
         aspect = data.input_shape[2] / data.input_shape[1]
-        least = min(min(MARKED_HEIGHT, room.height()) * aspect, room.width())
+        # Whole rows fill the room.
+        rows = max(1, round(room.height() / MARKED_HEIGHT))
+        least = min(((room.height() + GAP) // rows - GAP) * aspect, room.width())
         return arrange(room, count, aspect, (least, 2 * least))
     if data.preparation.text:
         return arrange(room, count, TEXT_ASPECT, (min(190, room.width()), 260), caption)

@@ -29,11 +29,11 @@ def _pace_text(pace: int | None) -> str:
     return "full speed" if pace is None else f"{counted(pace, 'batch', 'batches')}/s"
 
 
-def speed_text(pictures_per_second: float) -> str:
+def speed_text(per_second: float, medium: str) -> str:
     """Two digits, as the rest would only flicker."""
-    rounded = float(f"{pictures_per_second:.2g}")
+    rounded = float(f"{per_second:.2g}")
     figure = f"{rounded:g}" if rounded < 10 else f"{rounded:,.0f}"
-    return f"{figure} pictures a second"
+    return f"{figure} {medium}s a second"
 
 
 def time_left_text(seconds: float) -> str:
@@ -131,7 +131,7 @@ class RunControls(QWidget):
         step = run.step
         if not (step or self.trainer.is_learning):
             batches = counted(run.steps_per_epoch, "batch", "batches")
-            pictures = counted(len(run.training_numbers), "picture")
+            pictures = counted(len(run.training_numbers), run.data.preparation.medium)
             ready = "Untrained, so it only guesses" if self.trainer.is_untrained_at(0) else "Ready"
             return f"{ready}. An epoch is {pictures}, in {batches}."
         epoch = f"epoch {step / run.steps_per_epoch:.2f}"
@@ -159,4 +159,5 @@ class RunControls(QWidget):
         speed, left = pacer.speed.pictures_per_second, pacer.seconds_left
         if not speed:
             return ["learning…"]
-        return [speed_text(speed), time_left_text(left)] if left else [speed_text(speed)]
+        text = speed_text(speed, pacer.run.data.preparation.medium)
+        return [text, time_left_text(left)] if left else [text]

@@ -169,6 +169,8 @@ class Tryout(QWidget):
         layout.setStretch(1, 1)
         self.setLayout(layout)
         self._pictured: Hashable = None
+        driver.session.look_changed.connect(self._restyle)
+        self._restyle()
 
     def refresh(self) -> None:
         driver, watch, watched = self.driver, self.watch, self.driver.watched_pass
@@ -178,13 +180,13 @@ class Tryout(QWidget):
             note = count_text(driver.trainer.symbols.drawings[symbol])
         elif watched and watched.label is not None and not collecting:
             note = f"Label: {watched.trace.network.class_names[watched.label]}"
-        self.head.setStretch(0, 3 if collecting else 2)
+        if self.head.stretch(0) != (share := 3 if collecting else 2):
+            self.head.setStretch(0, share)
         is_untrained = watched is not None and driver.trainer.is_untrained_at(watched.step)
         title = "Untrained" if is_untrained else "Try it"
         self.title.setText((symbol or "Draw") if collecting else title)
         self.note.setText(note)
-        for each, name in ((self.previous, "step back"), (self.next, "step on")):
-            each.setIcon(icon(name, driver.session.theme.text))
+        for each in (self.previous, self.next):
             each.setVisible(not collecting)
             each.setEnabled(driver.trainer.run is not None)
         self.clear_button.setEnabled(bool(watch.drawing))
@@ -203,6 +205,10 @@ class Tryout(QWidget):
         if pictured != self._pictured:
             self._pictured = pictured
             self.pad.update()
+
+    def _restyle(self) -> None:
+        for each, name in ((self.previous, "step back"), (self.next, "step on")):
+            each.setIcon(icon(name, self.driver.session.theme.text))
 
     def _turn(self, count: int) -> None:
         """Clear the pad, and watch the validation picture so many further on."""

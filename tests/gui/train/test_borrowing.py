@@ -26,7 +26,7 @@ def test_learning_my_classes_trains_only_a_new_last_layer(window, desk, trainer)
     digits = cnnviz.load("digits")
     commands.open_network(window.session.bench, digits)
     pick(window, partial(fill_picker, window), "Learn my classes with this network")
-    assert desk.choices.frozen.text() == "all but the last"
+    assert desk.choices.frozen.value == "all but the last"
     assert desk.choices.weights.text() == f"{3 * 289:,} of {80 + 1168 + 4640 + 3 * 289:,}"
     assert trainer.settings.epochs > 100, "so few pictures need many"
     trainer.set(epochs=30)

@@ -1,6 +1,8 @@
+import math
 from dataclasses import replace
 from itertools import product
 
+import msgspec
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, QPointF
@@ -12,8 +14,9 @@ from cnnviz.core.network import Network
 from cnnviz.core.preparation import Preparation
 from cnnviz.core.training.history import Point, extended
 from cnnviz.files.runs import saved_keys
-from cnnviz.gui.train.plots import smoothed
+from cnnviz.gui.train.plots import Charted, plot_of, smoothed
 from cnnviz.paint.canvas import Canvas
+from cnnviz.paint.theme import LIGHT
 from cnnviz.workbench.explore import commands
 from cnnviz.workbench.training import Trainer
 from tests.gui.driving import click, settle
@@ -158,3 +161,15 @@ def test_compared_runs_show_both_their_curves(window, desk, trainer):
     assert training.colour == validation.colour != lines[2].colour == lines[3].colour
     assert validation.values.tolist() == [check.loss for check in first.checks]
     assert training.values[0] == pytest.approx(first.curve[0].loss)
+
+
+@pytest.mark.parametrize("loss", [0.21, 0.7, 2.3, 4.5])
+def test_a_loss_that_moves_little_still_fills_its_chart(desk, trainer, loss):
+    state = trainer.train(batches=1).state
+    checks = [msgspec.structs.replace(state.checks[0], loss=loss * share) for share in (1, 0.7)]
+    state = replace(state, checks=tuple(checks), curve=())
+    plot = plot_of("loss", Charted(state.settings, state), LIGHT, close_up=True)
+    assert math.log(1 / 0.7) / math.log(plot.high / plot.low) > 0.45
+    graph = desk.charts["loss"].graph
+    graph.show_plot(plot, LIGHT)
+    assert len(graph.left._tickLevels[0]) >= 2
