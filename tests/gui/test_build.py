@@ -100,6 +100,14 @@ def test_every_kind_can_be_added_and_edited(window, build):
     assert build.board.survey.architecture == cnnviz.load("digits").architecture
 
 
+def test_a_fault_far_below_the_edit_is_scrolled_into_sight(window, build):
+    build.open("residual")
+    settle(window)
+    build.board.remove(build.board.draft.names[-3])
+    settle(window)
+    assert not build.table.cards["dense"].visibleRegion().isEmpty()
+
+
 def test_a_fault_is_shown_in_place_and_one_click_mends_it(window, build):
     select(build, "flatten")
     build.table.setFocus()

@@ -50,6 +50,8 @@ class LayerTable(QTableWidget):
         self.cards: dict[str, FaultCard] = {}
         self._shown = board.survey
         self._faults: set[str] = set()
+        # The layer that stays in sight if the table shrinks.
+        self._wanted = board.selected
         self._dragged = ""
         self._drop: int | None = None
         self.setAccessibleName("Layers")
@@ -84,7 +86,8 @@ class LayerTable(QTableWidget):
         with QSignalBlocker(self):
             self.setCurrentCell(self.names.index(self.board.selected), 0)
         # An edit often breaks a layer further down, and that must not go unseen.
-        self._reveal(new_faults[0] if new_faults else self.board.selected)
+        self._wanted = new_faults[0] if new_faults else self.board.selected
+        self._reveal(self._wanted)
         self._write_items()
         self.viewport().update()
 
@@ -184,8 +187,8 @@ class LayerTable(QTableWidget):
             fits = text_width(COLUMNS[last].heading) + 12 <= self.columnWidth(last)
             heading.setText(COLUMNS[last].heading if fits else "Field")
         self._fit_cards()
-        if self.names and event.size().height() < event.oldSize().height():
-            self._reveal(self.board.selected)
+        if self._wanted in self.names and event.size().height() < event.oldSize().height():
+            self._reveal(self._wanted)
         self._write_items()
 
     def _reveal(self, name: str) -> None:

@@ -24,7 +24,7 @@ from cnnviz.workbench.training.mapping import WatchedMap, map_run
 from cnnviz.workbench.training.watching import trace_watched
 
 # It fits one line of a laptop's screen. The tooltip has the whole sentence.
-CAPTION = "Each point is a picture. The percentage lie nearest to one of their own class."
+CAPTION = "Points are pictures. The percentage is how many lie nearest to their own class."
 
 
 class RunMap(TrainScene):
