@@ -60,7 +60,7 @@ def enlarged(format, mark, offset, sides, **options):
 
 def toml(shape, *layers):
     tables = "".join(f"[[layer]]\n{layer}\n" for layer in layers)
-    return lambda path: path.write_text(f"input = {list(shape)}\n{tables}")
+    return lambda path: path.write_text(f"input = {list(shape)}\n{tables}", newline="\n")
 
 
 def sparse(size, start=b""):
