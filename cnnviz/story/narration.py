@@ -202,7 +202,8 @@ class _Script:
         yield replace(after, updates=(0, 1))
         ending = "Training is just that, over and over, on thousands of examples."
         still = replace(after, part=(after.leg.seconds, after.leg.seconds), updates=(1, 1))
-        rehearsal = rehearse(self.story, progress) if self.classifies else None
+        has_class = self.classifies and self.trace.label is not None
+        rehearsal = rehearse(self.story, progress) if has_class else None
         if supposed := supposed_story(self.story):
             for classes in islice(relabelled(supposed.trace), 1):
                 said, meant = (called(self.network, unit) for unit in classes)

@@ -14,6 +14,7 @@ from cnnviz.story import narration
 from cnnviz.workbench import Workbench
 from cnnviz.workbench.explore import commands
 from cnnviz.workbench.explore.moments import read_moment, save_moment
+from cnnviz.workbench.explore.sandbox import Sandbox, sandbox_setup
 from cnnviz.workbench.explore.setup import Setup, run
 from tests import strategies
 from tests.paint.specks import specks_in
@@ -97,6 +98,16 @@ def test_any_network_has_a_tour(network):
     story = run(Setup(network, strategies.random_input(network), teaches=True)).story
     for beat in narration.up_to_learning(story) + narration.learning(story):
         assert beat.sentence.endswith(".") and story.frame_at(beat.at(1)).segment == beat.segment
+
+
+@pytest.mark.parametrize(
+    ("loss", "units"), [("", 2), ("squared_error", 1), ("squared_error", 2), ("cross_entropy", 2)]
+)
+def test_the_sandbox_has_a_tour_whatever_it_aims_at(loss, units):
+    sandbox = Sandbox(dense=True, units=units, loss=loss, backward=True, update=bool(loss))
+    story = run(sandbox_setup(sandbox)).story
+    beats = narration.up_to_learning(story) + narration.learning(story)
+    assert beats[-1].sentence.endswith(".")
 
 
 def test_the_tour_names_the_first_screen_s_words_and_shows_relu_on_a_negative_number():
