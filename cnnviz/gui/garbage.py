@@ -4,7 +4,7 @@ import gc
 import threading
 from functools import cache
 
-from PySide6.QtCore import QCoreApplication, QObject, QTimer
+from PySide6.QtCore import QCoreApplication, QObject, QTimer, SignalInstance
 
 # Far more new objects than any work makes between two ticks of the clock. So Python collects by
 # itself only where no event loop runs, as during a long cell in a notebook.
@@ -44,7 +44,10 @@ def free_when_deleted(window: QObject) -> None:
 
     def empty() -> None:
         for part in parts:
-            vars(part).clear()
+            # PySide6 6.8 writes to a signal when its source is freed, so signals must stay.
+            for name, held in list(vars(part).items()):
+                if not isinstance(held, SignalInstance):
+                    del vars(part)[name]
         gc.unfreeze()
         _collect_new_garbage()
 

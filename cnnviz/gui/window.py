@@ -323,6 +323,7 @@ class MainWindow(QMainWindow):
         self.session.jobs.close()
         self.session.settings.geometry = bytes(self.saveGeometry().data())
         self.session.save_settings()
+        self.activity.blockSignals(True)  # Qt resizes and hides it while deleting the window.
         free_when_deleted(self)
 
     def _keep_work(self) -> bool:

@@ -1,3 +1,4 @@
+import pkgutil
 import re
 import warnings
 from collections import Counter
@@ -16,7 +17,7 @@ from cnnviz import UserError
 
 NODE_MODULES = (
     "conv convtranspose batch_normalization maxpool averagepool globalaveragepool resize upsample "
-    "pad slice clip elu gelu swish hardsigmoid hardswish"
+    "pad slice clip elu gelu swish hardsigmoid hardswish batchnorm"
 )
 CELLWISE = ("Clip", "Elu", "Gelu", "Swish", "HardSigmoid", "HardSwish")
 MAY_BE_REFUSED = (
@@ -244,8 +245,9 @@ def standard_cases():
     # Importing a module makes its cases; collecting all of ONNX's would take half a minute.
     package = import_module("onnx.backend.test.case.node")
     with warnings.catch_warnings(action="ignore"):
-        for module in NODE_MODULES.split():
-            import_module(f"{package.__name__}.{module}")
+        for module in pkgutil.iter_modules(package.__path__):  # Names vary with ONNX's version.
+            if module.name in NODE_MODULES.split():
+                import_module(f"{package.__name__}.{module.name}")
     for case in package._NodeTestCases:
         model, [((x, *constants), outputs)] = case.model, case.data_sets
         if case.name in ("test_edge_pad", "test_reflect_pad"):  # These come in whole numbers.
