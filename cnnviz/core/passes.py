@@ -1,5 +1,6 @@
 """Running the layers forward and backward. Each step takes a trace and gives a fuller one."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from types import MappingProxyType
@@ -164,6 +165,12 @@ def _backward(trace: Pass, start: str, gradient: Array, tuning: Tuning | None = 
         _add_up_shared_gradients(trace.architecture, records)
     layers = MappingProxyType(records)
     return replace(trace, layers=layers, start=(start, gradient), input_grad=input_grad)
+
+
+def free_spare_memory() -> None:
+    """Tuned passes keep theirs for the next, as long as any cache names the architecture."""
+    if tuned := sys.modules.get("cnnviz.core.training.compiled.picture.passes"):
+        tuned.forget()
 
 
 def _add_up_shared_gradients(architecture: Architecture, records: dict[str, LayerTrace]) -> None:

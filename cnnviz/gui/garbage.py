@@ -6,6 +6,8 @@ from functools import cache
 
 from PySide6.QtCore import QCoreApplication, QObject, QTimer, SignalInstance
 
+from cnnviz.core.passes import free_spare_memory
+
 # Far more new objects than any work makes between two ticks of the clock. So Python collects by
 # itself only where no event loop runs, as during a long cell in a notebook.
 RARELY = 1_000_000
@@ -48,6 +50,7 @@ def free_when_deleted(window: QObject) -> None:
             for name, held in list(vars(part).items()):
                 if not isinstance(held, SignalInstance):
                     del vars(part)[name]
+        free_spare_memory()
         gc.unfreeze()
         _collect_new_garbage()
 

@@ -27,6 +27,21 @@ def no_collector():
         gc.enable()
 
 
+def test_closing_frees_the_memory_that_a_large_network_s_passes_keep(qapp):
+    window = cnnviz.show(cnnviz.load("roads"))
+    settle(window)
+    trace = window.session.bench.story.trace
+    assert trace.architecture.is_large
+    kept, memory = (
+        trace.architecture,
+        weakref.ref(trace[trace.architecture.layers[0].name].output.base),
+    )
+    del trace
+    close(window)
+    gc.collect()
+    assert kept and memory() is None
+
+
 def test_closing_frees_the_numbers_at_once_though_the_window_is_still_named(qapp, tmp_path):
     window = cnnviz.show(cnnviz.load("digits").with_frozen(["conv1"]))
     draw(window.explore.sidebar.input.pad, [[(0.5, 0.2), (0.5, 0.8)]])

@@ -145,6 +145,17 @@ def take_a_lesson(user):
         yield user.use_entry("present")
 
 
+def take_a_teachers_lesson(user):
+    yield user.drop("lesson-1.md")
+    user.wait()
+    player = user.window.view("learn").player
+    for step in range(len(player.page.visit.lesson.steps) if player.page else 0):
+        player.go(step)
+        user.wait(lambda: player.page)
+        yield f"step: {step + 1} of a teacher's lesson"
+        yield user.use_picture() or "nothing"
+
+
 def practise(user):
     yield from open_the_course(user)
     yield user.use_control("Practice")
@@ -189,6 +200,7 @@ ERRANDS = Counter(
         add_layers: 3,
         train: 5,
         take_a_lesson: 10,
+        take_a_teachers_lesson: 1,
         practise: 2,
         hand_in: 1,
         mark_hand_ins: 1,

@@ -17,6 +17,7 @@ from tests.classes import QUIZ, hand_in
 from tests.core.test_one_sigmoid import one_sigmoid
 from tests.files.datasets.test_folders import fill
 from tests.files.test_teachable import export
+from tests.lessons import STORED
 from tests.marked import blocks, put, voc_text
 from tests.names import MARKUP
 from tests.senses import encoded, glides, review_files, tone, write_files
@@ -81,6 +82,7 @@ def _data(folder):
 
 def _lessons(folder):
     shutil.copy(Path(__file__).parents[3] / "lessons" / "08-pooling.md", folder)
+    shutil.copy(STORED / "lesson-1.md", folder)
     save_bundle(QUIZ, folder / "quiz.lessons", "Quiz")
     for seed, name in enumerate(("Ada", "=<b>Bo")):
         hand_in(folder / "hand-ins" / f"{seed}.handin", name, seed)

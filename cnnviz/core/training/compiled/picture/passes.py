@@ -105,6 +105,11 @@ def _input_grads(node: Node) -> list[ArrayRef]:
     return [ArrayRef(node.name, "input_grad", str(slot)) for slot in range(len(node.sources))]
 
 
+def forget() -> None:
+    with _lock:
+        _known.clear()
+
+
 def _remembered(
     architecture: Architecture, key: Hashable, write: Callable[[], Iterator[Stretch]]
 ) -> tuple[list[Stretch], Rooms]:
