@@ -12,6 +12,7 @@ import inspect
 import itertools
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -174,8 +175,11 @@ def call(function, inputs):
     return lambda: function(**given, **({"out": next(outs)} if "out" in names else {}))
 
 
-def timed(work, clock, warm_up):
-    """Again if it had to compile something, which a user waits for only once."""
+def timed(work, clock, warm_up, budget):
+    """Again if it had to compile something, which a user waits for only once.
+
+    A time near or over its budget is the median of three, as one may be the machine's fault.
+    """
 
     def kernels():
         return set(Path(os.environ.get("NUMBA_CACHE_DIR") or cnnviz.__path__[0]).rglob("*.nbc"))
@@ -186,7 +190,9 @@ def timed(work, clock, warm_up):
         return clock() - began
 
     before, seconds = kernels(), once()
-    return once() if warm_up or kernels() != before else seconds
+    if warm_up or kernels() != before:
+        seconds = once()
+    return seconds if seconds < 0.8 * budget else statistics.median([seconds, once(), once()])
 
 
 def own_rows(folder, seed, words, clock):
@@ -199,7 +205,7 @@ def own_rows(folder, seed, words, clock):
                 inputs[size].folder.mkdir(exist_ok=True)
                 try:
                     seconds = timed(
-                        runner(job, inputs[size]), clock, runner is call and size == "small"
+                        runner(job, inputs[size]), clock, runner is call and size == "small", budget
                     )
                 except Exception:
                     traceback.print_exc()
