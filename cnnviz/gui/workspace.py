@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QSize, Signal
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from cnnviz.gui.documents import Documents
@@ -33,6 +33,11 @@ class Workspace(QStackedWidget):
         self.views: dict[str, Any] = {}
         self._scripted: dict[str, QWidget] = {}
         self._has_names = not is_for_lessons
+        self.currentChanged.connect(self.updateGeometry)
+
+    def minimumSizeHint(self) -> QSize:
+        """A hidden view has all the parts that a lesson's step leaves out, and may not fit."""
+        return self.currentWidget().minimumSizeHint() if self.count() else QSize()
 
     @property
     def explore(self) -> "ExploreView":

@@ -310,3 +310,11 @@ def test_making_weights_can_be_cancelled_and_matches_the_engines_own():
     expected = Network.untrained(Architecture((1, 28, 28), design.architecture.layers))
     made = building.build_network(design, [])
     assert np.array_equal(made.params["conv2"]["weight"], expected.params["conv2"]["weight"])
+
+
+def test_a_padding_layer_s_fault_has_only_fixes_that_it_can_take():
+    board = Board(cnnviz.load("digits"))
+    board.set(board.add("pad", "conv1"), padding=-2)
+    assert board.fixes[-1].title == "Remove it"
+    board.apply(board.fixes[0])
+    assert not board.survey.fault

@@ -255,3 +255,11 @@ def test_version_1_of_a_piece_with_shared_arrays_opens(user_folder):
     (outline,) = outlines()
     assert (outline.name, outline.about) == ("été", "changed weights, a filter of 3 × 3")
     assert reopened(outline.key).story.trace.value(SANDBOX_WEIGHT) == 17
+
+
+@pytest.mark.parametrize("over", [" ", "a warm and lovely film"])
+def test_one_word_grows_in_its_piece_but_is_not_typed_over(over):
+    bench = start(cnnviz.load("sentiment"))
+    for text in ("d", "du", "dul", "dull", over):
+        commands.write(bench, text)
+    assert sorted(piece.source for piece in pieces()) == [over, "dull"]

@@ -30,7 +30,8 @@ class Asker(QObject):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.session, self.bench = session, session.bench
-        self.answer: Answer | None = None
+        self._answer: Answer | None = None
+        self._architecture = self.bench.setup.network.architecture
         # Shown in place of the scene: that work is going on, or why there is no answer.
         self.notice = ""
         self._asked: Hashable = None
@@ -44,7 +45,13 @@ class Asker(QObject):
         self._grew.connect(self._show, Qt.ConnectionType.QueuedConnection)
         session.place_changed.connect(self._refresh)
 
+    @property
+    def answer(self) -> Answer | None:
+        """Others may hear of another network first, and must not get the old one's answer."""
+        return self._answer if self._architecture is self.bench.setup.network.architecture else None
+
     def _refresh(self) -> None:
+        self._architecture = self.bench.setup.network.architecture
         if self.bench.mode != self._mode:
             self._mode, self._found = self.bench.mode, {}
         try:
@@ -62,7 +69,7 @@ class Asker(QObject):
         if question:
             self._go_on()
         else:
-            self.answer, self.notice = None, refusal
+            self._answer, self.notice = None, refusal
             self.changed.emit()
 
     def _ask(self) -> Question[Answer | None] | None:
@@ -93,8 +100,8 @@ class Asker(QObject):
             self._start(waiting[0], dict(parts))
         if self._running:
             parts[self._running.part] = self._so_far
-        self.answer, self.notice = self._question.answer(is_whole=not waiting, **parts), ""
-        if self.answer is None:
+        self._answer, self.notice = self._question.answer(is_whole=not waiting, **parts), ""
+        if self._answer is None:
             reasons = (part for part in parts.values() if isinstance(part, str))
             self.notice = f"{waiting[0].title}…" if waiting else next(reasons, "")
         self.changed.emit()

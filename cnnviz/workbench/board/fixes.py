@@ -1,13 +1,14 @@
 """One-click fixes for a broken layer. Each is tried first, and offered only if it works."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
 from cnnviz import limits
 from cnnviz.core.arrays import shape_text
 from cnnviz.core.terms import INPUT
-from cnnviz.errors import LayerError
+from cnnviz.errors import LayerError, UserError
 from cnnviz.workbench.board.draft import Draft
 from cnnviz.workbench.board.layer_settings import settings_of
 from cnnviz.workbench.board.survey import Diagnosis, Survey
@@ -96,7 +97,8 @@ def _resets(draft: Draft, name: str, *more: tuple[str, Any]) -> Iterator[Fix]:
     for key, value in dict.fromkeys([*changes, *more]):
         if getattr(layer, key, value) != value:
             words = "the default" if value is None else value
-            yield Fix(f"Set its {key} to {words}", draft.with_settings(name, **{key: value}))
+            with suppress(UserError):  # Not every kind takes every value.
+                yield Fix(f"Set its {key} to {words}", draft.with_settings(name, **{key: value}))
 
 
 def _joins(survey: Survey, name: str) -> Iterator[Fix]:

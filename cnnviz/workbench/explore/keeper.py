@@ -102,8 +102,11 @@ def _drops_work(old: Setup, new: Setup) -> bool:
 def _goes_on(old: Source, new: Source) -> bool:
     """Strokes are added and words are mended, but a text may be typed over, as a recording is."""
     if isinstance(old, str) and isinstance(new, str):
-        return 2 * len(set(old.split()) & set(new.split())) >= len(set(old.split())) - 1
-    return isinstance(new, tuple) or new is old
+        words, kept = set(old.split()), set(old.split()) & set(new.split())
+        if len(words) == 1 and not kept:  # The first word changes a key at a time.
+            return bool(new.strip()) and abs(len(new) - len(old)) <= 1
+        return 2 * len(kept) >= len(words) - 1
+    return (isinstance(old, tuple) and isinstance(new, tuple)) or new is old
 
 
 def _adds_work(old: Setup, new: Setup) -> bool:

@@ -40,7 +40,7 @@ class Walk:
         """With a ledger, it goes on from an earlier walk in the same user's folder."""
         self.random, self.folder, self.ledger = Chance(seed), folder, ledger or Ledger()
         self.moves, self.reached, self.seconds = Counter(), Counter(), Counter()
-        self.recent, self.faults = deque(maxlen=14), []
+        self.recent, self.faults = deque(maxlen=40), []
         self.screens_compared = self.windows_freed = 0
         self._errand, self._closed = None, []
         if not folder.exists():
