@@ -1,5 +1,6 @@
 import subprocess
 
+import PySide6
 import pytest
 from click.testing import CliRunner
 
@@ -17,6 +18,7 @@ def text_of(path):
 
 
 @needs("pdftotext")
+@pytest.mark.xfail(PySide6.__version_info__ < (6, 9), reason="It cannot turn off a font feature")
 def test_the_key_has_the_working_and_the_worksheet_has_none(tmp_path):
     sheet = Worksheet(level=3, seed=5, title="<b>Größe</b> & co")
     save_worksheet(sheet, tmp_path / "a.pdf")
