@@ -68,7 +68,7 @@ class Panel:
         return self.cells(*found[0].tolist()) if len(found) else None
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=8)  # One for a photo's maps is megabytes.
 def tiled(shape: Shape, aspect: float = 1.0) -> Array:
     """Places for a whole array: a short row as a column, a long one wrapped, maps as tiles."""
     size = math.prod(shape)
