@@ -50,7 +50,10 @@ def heat_over_input(scales: Scales, heat: Array, ramp: str, theme: Theme) -> tup
     if scales.input_is_photo:
         scale = saturating("light", np.maximum(smooth, 0), 0.93)
         light = DIMMED + (1 - DIMMED) * (smooth / scale.high).clip(0, 1)
-        photo = brightness(x, scales.trace.network).repeat(times, 1).repeat(times, 2)
+        photo = brightness(x, scales.trace.network)
+        if len(photo) != 3:
+            photo = photo.mean(axis=0, keepdims=True)
+        photo = photo.repeat(times, 1).repeat(times, 2)
         return rgb_colours(np.broadcast_to(photo * light, (3, *light.shape))), scale
     scale = saturating(ramp, smooth, 0.99)
     drawing = scales.picture_colours(theme).repeat(times, 0).repeat(times, 1)

@@ -69,7 +69,9 @@ class MyWorkDialog(QDialog):
         # Those that the user is being asked about, and those that are yet to go after a yes.
         self._to_remove: list[WorkLine] = []
         self.removing: list[WorkLine] = []
-        self._reading = NewestJob(self.session.jobs, one_at_a_time=True)
+        self._reading = reading = NewestJob(self.session.jobs, one_at_a_time=True)
+        # A reading may still begin between closing and being deleted.
+        self.destroyed.connect(lambda: reading.cancel())
         self._again = QTimer(self, singleShot=True, interval=300)
         self._again.timeout.connect(self._read)
         self.model = WorkTable(self.session.theme, self._rename)
